@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 import torchfuzzy as fz
-from torchfuzzy.cli.formats import writer_options
 from torchfuzzy.cli.methods import DEFAULT_METHOD, METHODS, TASKS, check_options
+from torchfuzzy.cli.options import AsJson, Data, Dialect, Model, NoFallback, NoFill, Resolution, Seed, reads_table
+from torchfuzzy.cli.outputs import MODEL_SUFFIXES, check_output, check_text_output, writer_options
 from torchfuzzy.cli.settings import ReadSettings
-from torchfuzzy.cli.terminal import check_output, say
+from torchfuzzy.cli.stopping import stopped_by_signals
+from torchfuzzy.cli.terminal import say
 from torchfuzzy.errors import FuzzyError, check_choice
 
 app = typer.Typer(
@@ -22,20 +24,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Data = Annotated[Path, typer.Argument(help="A table with a header row: CSV, TSV, xlsx or Parquet.")]
-Model = Annotated[Path, typer.Argument(help="A model file: .json, .fis or .fll.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The table's encoding, such as cp1251.")]
-Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="What separates columns: ';', tab, ...")]
-Decimal = Annotated[str | None, typer.Option(metavar="point|comma", help="The table's decimal mark.")]
-HeaderRow = Annotated[int | None, typer.Option(min=1, metavar="N", help="The row with the column names.")]
-Missing = Annotated[list[str] | None, typer.Option(metavar="TEXT", help="Another mark for a missing cell. Repeatable.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME|N", help="The workbook's sheet, by name or from 1.")]
-Dates = Annotated[str | None, typer.Option(metavar="dmy|mdy", help="Whether a date's day or month comes first.")]
-NoFill = Annotated[bool, typer.Option("--no-fill", help="Export without the values that fill missing inputs.")]
-NoFallback = Annotated[bool, typer.Option("--no-fallback", help="Export without the fallback to the nearest rule.")]
-Dialect = Annotated[str | None, typer.Option(metavar="matlab|fuzzylite", help="Whose .fis to write (matlab).")]
-Resolution = Annotated[int | None, typer.Option(min=2, metavar="N", help="Samples of an exact output in .fll (2000).")]
 _TUNERS = ("gradient", "annealing", "both")
 _METHODS = "; ".join(f"{name}: {method.summary}" for name, method in METHODS.items())
 
@@ -60,6 +48,7 @@ def _root(
 
 
 @app.command()
+@reads_table
 def fit(
     data: Data,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
@@ -68,7 +57,7 @@ def fit(
     task: Annotated[str | None, typer.Option(metavar="|".join(TASKS), help="By default, told from the target.")] = None,
     max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most rules (auto: 20).")] = None,
     max_conditions: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most per rule (auto: 3).")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds split and learner.")] = 0,
+    seed: Seed = 0,
     columns: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use only these inputs.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Read these as categories.")] = None,
@@ -83,18 +72,12 @@ def fit(
     dialect: Dialect = None,
     resolution: Resolution = None,
     as_json: AsJson = False,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    missing: Missing = None,
-    sheet: Sheet = None,
-    dates: Dates = None,
+    *,
+    settings: ReadSettings,
 ) -> None:
     """Learn or tune rules, print them with a held-out score, and save them."""
     check_output(out, data, *([source] if source else []))
     options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
-    settings = ReadSettings(encoding, separator, decimal, header_row, tuple(missing or ()), sheet, dates)
     if source is not None:
         _refuse("does not go with --from", method=method, task=task, max_rules=max_rules, max_conditions=max_conditions)
         _refuse("does not go with --from", columns=columns, drop=drop, categorical=categorical)
@@ -123,23 +106,19 @@ def fit(
 
 
 @app.command()
+@reads_table
 def predict(
     model: Model,
     data: Data,
     out: Annotated[Path, typer.Option(metavar="TABLE.csv", help="Where to write the rows and predictions.")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
     as_json: AsJson = False,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    missing: Missing = None,
-    sheet: Sheet = None,
-    dates: Dates = None,
+    *,
+    settings: ReadSettings,
 ) -> None:
     """Copy a table, with the prediction as its last column."""
     check_output(out, model, data)
-    settings = ReadSettings(encoding, separator, decimal, header_row, tuple(missing or ()), sheet, dates)
+    check_text_output(out)
 
     from torchfuzzy.cli import predicting
 
@@ -147,6 +126,7 @@ def predict(
 
 
 @app.command()
+@reads_table
 def explain(
     model: Model,
     data: Data,
@@ -156,18 +136,13 @@ def explain(
     out: Annotated[Path | None, typer.Option(metavar="TABLE.csv", help="Write all rows, a column per rule.")] = None,
     output: Annotated[str | None, typer.Option(metavar="NAME", help="Which output, if there are several.")] = None,
     as_json: AsJson = False,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    missing: Missing = None,
-    sheet: Sheet = None,
-    dates: Dates = None,
+    *,
+    settings: ReadSettings,
 ) -> None:
     """Show each rule's part in each prediction, for the first few rows or those asked for."""
     if out is not None:
         check_output(out, model, data)
-    settings = ReadSettings(encoding, separator, decimal, header_row, tuple(missing or ()), sheet, dates)
+        check_text_output(out)
 
     from torchfuzzy.cli import explaining
 
@@ -175,29 +150,24 @@ def explain(
 
 
 @app.command()
+@reads_table
 def report(
     files: Annotated[list[Path], typer.Argument(metavar="[MODEL] DATA", help="A model and a table, or a table alone.")],
     out: Annotated[Path, typer.Option(metavar="REPORT.html", help="Where to write the page.")],
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds split and learner.")] = 0,
-    encoding: Encoding = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    missing: Missing = None,
-    sheet: Sheet = None,
-    dates: Dates = None,
+    seed: Seed = 0,
+    *,
+    settings: ReadSettings,
 ) -> None:
     """Write one HTML page on a model's rules and scores. With no model, learn one from the table."""
     *models, data = files
     if len(models) > 1:
         raise FuzzyError(f"report takes a model and a table, or a table alone, not {len(files)} files.")
-    if data.suffix.lower() in (".json", ".fis", ".fll"):
+    if data.suffix.lower() in MODEL_SUFFIXES:
         raise FuzzyError(f"{data} is a model. Give a table after it: report MODEL DATA --out {out}")
-    if not models and target is None:
-        raise FuzzyError("With no model, report learns one, so name the column to predict with --target.")
     check_output(out, *files)
-    settings = ReadSettings(encoding, separator, decimal, header_row, tuple(missing or ()), sheet, dates)
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise FuzzyError(f"--out {out}: the report is a web page, so end the name with .html.")
 
     from torchfuzzy.cli import reporting
 
@@ -234,7 +204,8 @@ def convert(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit. Bad input gives a short message and status 1, bad usage status 2."""
     try:
-        app(args=arguments, prog_name="torchfuzzy")
+        with stopped_by_signals():
+            app(args=arguments, prog_name="torchfuzzy")
     except (FuzzyError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename:

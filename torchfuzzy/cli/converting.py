@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torchfuzzy as fz
+from torchfuzzy.cli.outputs import writing
 from torchfuzzy.cli.terminal import counted, say
 
 
 def save(model: fz.Mamdani, out: Path, options: Mapping[str, Any]) -> None:
     """Save the model, and repeat the notes at the top of an exported file."""
-    fz.save(model, out, **options)
+    with writing(out):
+        fz.save(model, out, **options)
     with out.open(encoding="utf-8") as file:
         for line in takewhile(lambda line: line.startswith(("#", "%")), file):
             if line[1:].startswith(" Note: "):

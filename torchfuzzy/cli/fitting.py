@@ -1,51 +1,31 @@
 """``torchfuzzy fit``: score a method on held-out rows, then fit it on all rows and save the model."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.metrics import r2_score, root_mean_squared_error
-
 from torchfuzzy import estimators
 from torchfuzzy.cli.converting import save
 from torchfuzzy.cli.methods import METHODS
+from torchfuzzy.cli.scores import NO_SCORE, Progress, class_score, number_score, score_text, two_fits
 from torchfuzzy.cli.showing import summary
-from torchfuzzy.cli.terminal import counted, listed, progress_bar, say
+from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.cli.training_data import TrainingData
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.estimators.holdout import HELD_OUT, MIN_ROWS_TO_SCORE, split
+from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
 from torchfuzzy.limits import MAX_GRID_INPUTS
 
-FIRST_FIT = 1 / (2 - HELD_OUT)  # the share of the work that the fit on all rows takes
 
-
-def _accuracy(actual: pd.Series, predicted: np.ndarray) -> dict[str, Any]:
-    return {
-        "rows": len(actual),
-        "accuracy": float(np.mean(actual.to_numpy() == predicted)),
-        "commonest_share": float(actual.value_counts(normalize=True).max()),
-    }
-
-
-def _held_out_score(
-    estimator: Any, data: TrainingData, seed: int, progress: Callable[[float], None]
-) -> dict[str, Any] | None:
+def _held_out_score(estimator: Any, data: TrainingData, seed: int, progress: Progress) -> dict[str, Any] | None:
     if len(data.target) < MIN_ROWS_TO_SCORE:
         return None
     train, test = split(data.target, bool(data.classes), seed)
     estimator.fit(data.inputs.iloc[train], data.target.iloc[train], progress=progress)
     test_y, predicted = data.target.iloc[test], estimator.predict(data.inputs.iloc[test])
-    if data.classes:
-        return _accuracy(test_y, predicted)
-    return {
-        "rows": len(test_y),
-        "r2": float(r2_score(test_y, predicted)) if np.ptp(test_y) else None,
-        "rmse": float(root_mean_squared_error(test_y, predicted)),
-    }
+    score = class_score(test_y, predicted) if data.classes else number_score(test_y.to_numpy(float), predicted)
+    return {"rows": len(test)} | score
 
 
 def _roles(data: TrainingData, ignored: list[str]) -> dict[str, list[str]]:
@@ -84,13 +64,8 @@ def _account(data: TrainingData, roles: dict[str, list[str]], left_out: dict[str
 
 def _score_line(score: dict[str, Any] | None) -> str:
     if score is None:
-        return f"No held-out score: that needs {MIN_ROWS_TO_SCORE} rows."
-    if "accuracy" in score:
-        figures = f"accuracy {score['accuracy']:.1%}, against {score['commonest_share']:.1%} for the commonest class"
-    else:
-        r2 = "undefined" if score["r2"] is None else f"{score['r2']:.3f}"
-        figures = f"R² {r2}, RMSE {score['rmse']:.4g}"
-    return f"Held-out score: {figures} (on {counted(score['rows'], 'row')}, from a fit on the other 80%)"
+        return NO_SCORE
+    return f"Held-out score: {score_text(score)} (on {counted(score['rows'], 'row')}, from a fit on the other 80%)"
 
 
 def run(
@@ -106,28 +81,22 @@ def run(
     """Fit, save to ``out``, and print the model with its score."""
     chosen = METHODS[method]
     learner = partial(getattr(estimators, str(chosen.classifier if data.classes else chosen.regressor)), **limits)
-    for column in data.mixed:
-        say(f"Note: {column!r} has more words than numbers, so its numbers are read as labels too.", aside=True)
-    for column, merged in data.spellings.items():
-        pairs = [f"{other!r} as {label!r}" for label, others in merged.items() for other in others]
-        say(f"Note: in {column!r}, read {listed(pairs)}.", aside=True)
+    for text in data.notes():
+        note(text)
     with progress_bar("Fitting") as report:
+        first, second = two_fits(report)
         try:
-            fitted = learner(random_state=seed).fit(
-                data.inputs, data.target, progress=lambda done: report(done * FIRST_FIT)
-            )
+            fitted = learner(random_state=seed).fit(data.inputs, data.target, progress=first)
         except FuzzyError as error:
             if not chosen.grid or data.inputs.shape[1] <= MAX_GRID_INPUTS:
                 raise
             raise FuzzyError(
                 f"{error}\nUse --method auto, which takes any number, or choose inputs with --columns or --drop."
             ) from None
-        score = _held_out_score(
-            learner(random_state=seed), data, seed, lambda done: report(FIRST_FIT + done * (1 - FIRST_FIT))
-        )
+        score = _held_out_score(learner(random_state=seed), data, seed, second)
     save(fitted.model_, out, options)
     ignored = list(getattr(fitted, "ignored_", ()))
-    roles, left_out = _roles(data, ignored), data.columns_left_out | dict.fromkeys(ignored, "an identifier")
+    roles, left_out = _roles(data, ignored), data.left_out(ignored)
     if as_json:
         result = {
             "method": method,

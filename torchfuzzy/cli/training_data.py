@@ -1,24 +1,18 @@
 """The columns and rows of a table that a fit learns from."""
 
-import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
 
 from torchfuzzy.cli.methods import DEFAULT_METHOD, METHODS, Method, switch
 from torchfuzzy.cli.settings import ReadSettings
-from torchfuzzy.cli.tables import LabelReader, NumberReader, Rows, Table, find_column, name_key
-from torchfuzzy.cli.terminal import counted
+from torchfuzzy.cli.tables import LabelReader, NumberReader, Rows, Table, find_column, name_key, refuse_totals
+from torchfuzzy.cli.targets import class_labels, holds_codes
+from torchfuzzy.cli.terminal import counted, listed
 from torchfuzzy.errors import FuzzyError
-
-FEW_CLASSES = 20
-MAX_NUMBERED_CLASSES = 100
-MIN_ROWS_PER_CLASS = 5  # on average, once there are more than a few classes
-CLASS_CODES = ([-1, 0, 1], [0, 1, 2], [1, 2, 3])  # longer runs are as often ratings or counts
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,18 @@ class TrainingData:
         """The task's name, as ``--task`` takes it."""
         return "classification" if self.classes else "regression"
 
+    def notes(self) -> Iterator[str]:
+        """What to tell the user of how labels were read."""
+        for column in self.mixed:
+            yield f"{column!r} has more words than numbers, so its numbers are read as labels too."
+        for column, merged in self.spellings.items():
+            pairs = [f"{other!r} as {label!r}" for label, others in merged.items() for other in others]
+            yield f"in {column!r}, read {listed(pairs)}."
+
+    def left_out(self, identifiers: Sequence[str]) -> dict[str, str]:
+        """The unused columns and why, with those that the learner took for ``identifiers``."""
+        return self.columns_left_out | dict.fromkeys(identifiers, "an identifier")
+
 
 def _positions(options: Sequence[str], names: Sequence[str]) -> list[int]:
     """The columns that ``options`` name. Each is a whole name, or several joined by commas."""
@@ -63,38 +69,6 @@ def _refuse_text(reader: NumberReader, rows: Rows, columns: list[int], goal: int
         fix = f"Regression needs a numeric target. To predict classes, give {switch(method, 'classification')}"
     filled = reader.text(rows, at).is_valid().to_numpy()
     reader.refuse(rows, at, filled, f"is not a number, nor is any cell below it.\n{fix}")
-
-
-def _holds_codes(target: pd.Series) -> tuple[bool, str]:
-    """Whether a numeric target is clearly class codes, and why."""
-    values = sorted(target.dropna().unique())
-    whole = all(value == int(value) for value in values)
-    repeated = target.count() >= 2 * len(values)
-    if whole and repeated and (len(values) == 2 or values in CLASS_CODES):
-        return True, f"the target holds only {', '.join(str(int(value)) for value in values)}"
-    if whole and repeated and 2 < len(values) <= FEW_CLASSES:
-        return False, f"the target's {len(values)} whole values may be ratings or counts"
-    return False, "the target holds numbers"
-
-
-def _classes(target: pd.Series, reader: LabelReader, method: Method) -> pd.Series:
-    """The labels, as integers if that loses nothing. A target that looks like a quantity or a name is refused."""
-    labels = list(target.unique())
-    count, rows = len(labels), len(target)
-    if count < 2:
-        raise FuzzyError(f"The target {target.name!r} has only one class, {labels[0][:40]!r}. A fit needs 2.")
-    numbers = [key for key in map(reader.key, labels) if isinstance(key, Decimal)]
-    fractions = any(number != int(number) for number in numbers)
-    sparse = count > FEW_CLASSES and rows < MIN_ROWS_PER_CLASS * count
-    continuous = fractions and (len(numbers) > FEW_CLASSES or 2 * len(numbers) > rows)
-    if sparse or continuous or len(numbers) > MAX_NUMBERED_CLASSES:
-        looks = "looks continuous" if 2 * len(numbers) > count else "does not look like classes"
-        raise FuzzyError(
-            f"The target {target.name!r} {looks}: it has {count:,} different values in {counted(rows, 'row')}.\n"
-            f"Group them into classes, or predict a number with {switch(method, 'regression')}"
-        )
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels)
-    return target.astype("int64") if whole else target
 
 
 def load(
@@ -159,6 +133,7 @@ def load(
     reader = NumberReader(table, {name: at for name, at in columns.items() if name not in labelled}, advice)
     labels = LabelReader(table)
     frame, spellings = reader.read(rows), {}
+    refuse_totals(rows, frame)
     for name in labelled:
         frame[name], merged = labels.read(rows, columns[name])
         if merged:
@@ -171,9 +146,9 @@ def load(
     values = inputs.pop(names[goal])
     reason = None if task else "the target holds text"
     if classes:
-        values = _classes(values, labels, method)
+        values = class_labels(values, labels, method)
     elif not task:
-        classes, reason = _holds_codes(values)
+        classes, reason = holds_codes(values)
         if classes:
             values = values.map(int)
     units = {names[at]: unit for at, unit in reader.units.items()}

@@ -1,26 +1,27 @@
 """``torchfuzzy fit --from``: tune an existing system on a table."""
 
 import json
-import math
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 import torchfuzzy as fz
 from torchfuzzy.cli.converting import save
-from torchfuzzy.cli.fitting import FIRST_FIT
-from torchfuzzy.cli.predicting import Inputs
+from torchfuzzy.cli.inputs import InputReader
+from torchfuzzy.cli.outputs import writing
+from torchfuzzy.cli.scores import NO_SCORE, Progress, number_score, score_text, two_fits
 from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.showing import summary
-from torchfuzzy.cli.tables import NumberReader, Table, find_column, name_key
-from torchfuzzy.cli.terminal import counted, listed, progress_bar, say
+from torchfuzzy.cli.tables import NumberReader, Table, find_column, name_key, refuse_totals
+from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.errors import FuzzyError, suggest
-from torchfuzzy.estimators.holdout import HELD_OUT, MIN_ROWS_TO_SCORE
+from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
 from torchfuzzy.learn import tune
 from torchfuzzy.nn.tables import encode
 
@@ -66,16 +67,18 @@ def _read(
     """Inputs, targets, and the rows that were left out for a missing cell."""
     targets = _targets(model, target)
     table = Table(data, [*model.input_names, *targets], settings)
-    rows, reader = table.read(), Inputs(model.inputs, table)
+    rows, reader = table.read(), InputReader(model.inputs, table)
     columns = {name: find_column(name, table.names) for name in targets}
     for name, at in columns.items():
         if at in reader.columns.values():
             raise FuzzyError(f"{name!r} is an input of the system, so it cannot be the target.")
     frame = reader.read(rows)
     x = encode(model.inputs, frame)
-    y = torch.tensor(NumberReader(table, columns).read(rows)[targets].to_numpy(np.float64))
-    for note in reader.notes(len(x)):
-        say(f"Note: {note}", aside=True)
+    truth = NumberReader(table, columns).read(rows)[targets]
+    refuse_totals(rows, truth)
+    y = torch.tensor(truth.to_numpy(np.float64))
+    for text in reader.notes(len(x)):
+        note(text)
     needed = [variable.default is None for variable in model.inputs]
     whole = ~(x[:, needed].isnan().any(1) | y.isnan().any(1))
     if whole.sum() < 2:
@@ -86,27 +89,19 @@ def _read(
 def _score(model: fz.Mamdani, x: torch.Tensor, y: torch.Tensor) -> dict[str, dict[str, Any]]:
     """For each output, R² and RMSE over the rows that it answers."""
     with torch.no_grad():
-        errors = model(x) - y
+        answers = model(x).numpy()
     scores = {}
-    for name, error, actual in zip(model.output_names, errors.T, y.T, strict=True):
-        answered = error.isfinite()
-        error, actual = error[answered], actual[answered]
-        square, spread = float(error.square().mean()), float((actual - actual.mean()).square().mean())
-        scores[name] = {
-            "r2": 1 - square / spread if spread > 0 else None,
-            "rmse": math.sqrt(square) if len(error) else None,
-            "unanswered": len(answered) - len(error),
-        }
+    for name, predicted, actual in zip(model.output_names, answers.T, y.numpy().T, strict=True):
+        answered = np.isfinite(predicted)
+        scores[name] = number_score(actual[answered], predicted[answered]) | {"unanswered": int((~answered).sum())}
     return scores
 
 
 def _score_line(when: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
     parts = []
     for name, score in scores.items():
-        r2 = "undefined" if score["r2"] is None else f"{score['r2']:.3f}"
-        rmse = "undefined" if score["rmse"] is None else f"{score['rmse']:.4g}"
         gaps = f", no answer for {counted(score['unanswered'], 'row')}" if score["unanswered"] else ""
-        parts.append(f"{f'{name}: ' * (len(scores) > 1)}R² {r2}, RMSE {rmse}{gaps}")
+        parts.append(f"{f'{name}: ' * (len(scores) > 1)}{score_text(score)}{gaps}")
     return f"Held-out score {when}: {'; '.join(parts)}"
 
 
@@ -127,24 +122,26 @@ def run(
     for place in plan.freeze_rules:
         if not 1 <= place <= len(model.rules):
             raise FuzzyError(f"--freeze-rule {place}: the rules are numbered from 1 to {len(model.rules)}.")
-    with tempfile.TemporaryDirectory() as folder:  # a refusal should come before the work
+    # A trial save, since a refusal should come before the work.
+    with writing(out), tempfile.TemporaryDirectory(prefix=".", dir=out.resolve().parent) as folder:
         fz.save(model, Path(folder, out.name), **options)
     x, y, left_out = _read(model, data, target, settings)
 
-    def fit(system: fz.Mamdani, rows: np.ndarray, progress: Callable[[float], None]) -> None:
+    def fit(system: fz.Mamdani, rows: np.ndarray, progress: Progress) -> None:
         places = [place - 1 for place in plan.freeze_rules]
         tune(
             system, x[rows], y[rows], plan.method, freeze=freeze, freeze_rules=places, seed=plan.seed, progress=progress
         )
 
-    test, train = np.split(np.random.default_rng(plan.seed).permutation(len(x)), [math.ceil(HELD_OUT * len(x))])
     score: dict[str, Any] | None = None
     with progress_bar("Tuning") as report:
-        fit(model, np.arange(len(x)), lambda done: report(done * FIRST_FIT))
+        first, second = two_fits(report)
+        fit(model, np.arange(len(x)), first)
         if len(x) >= MIN_ROWS_TO_SCORE:
+            train, test = split(pd.Series(y[:, 0].numpy()), False, plan.seed)
             trial = fz.load(source)
             before = _score(trial, x[test], y[test])
-            fit(trial, train, lambda done: report(FIRST_FIT + done * (1 - FIRST_FIT)))
+            fit(trial, train, second)
             score = {"rows": len(test), "before": before, "after": _score(trial, x[test], y[test])}
     save(model, out, options)
     if as_json:
@@ -153,8 +150,8 @@ def run(
         return
     lines = [str(model), "", *([f"Rows left out for a missing cell: {listed(left_out)}"] if left_out else [])]
     if score is None:
-        lines.append(f"No held-out score: that needs {MIN_ROWS_TO_SCORE} rows.")
+        lines.append(NO_SCORE)
     else:
         lines += [_score_line(when, score[when]) for when in ("before", "after")]
-        lines[-1] += f" (on {counted(len(test), 'row')}, from tuning on the other 80%)"
+        lines[-1] += f" (on {counted(score['rows'], 'row')}, from tuning on the other 80%)"
     say("\n".join([*lines, f"Saved {counted(len(model.rules), 'rule')}, tuned on all {len(x):,} rows, to {out}"]))

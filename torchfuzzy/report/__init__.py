@@ -1,5 +1,1 @@
-"""A model and a table as one self-contained HTML page."""
-
-from torchfuzzy.report.page import render
-
-__all__ = ["render"]
+"""A model and a table as one self-contained HTML page: see :func:`torchfuzzy.report.page.render`."""

@@ -85,6 +85,7 @@ def render(
     output: Variable,
     inputs: pd.DataFrame,
     target: pd.Series | None,
+    count: int,
     *,
     source: str,
     model_name: str | None,
@@ -98,14 +99,14 @@ def render(
         output: The output to score and explain.
         inputs: A column for each input.
         target: The true values in the same order, if they are known.
+        count: The rows of the whole table, of which ``inputs`` may be a random sample.
         source: The table's name.
         model_name: The model's file, or ``None`` if the default learner has just fitted it on this table.
         seed: Chooses the sample and the held-out rows.
         notes: Remarks on how the table was read.
     """
-    count = len(inputs)
-    if count > MAX_ROWS:
-        sample = np.sort(np.random.default_rng(seed).choice(count, MAX_ROWS, replace=False))
+    if len(inputs) > MAX_ROWS:
+        sample = np.sort(np.random.default_rng(seed).choice(len(inputs), MAX_ROWS, replace=False))
         inputs, target = inputs.iloc[sample], None if target is None else target.iloc[sample]
     rules, variables = model.rules, {variable.name: variable for variable in model.inputs}
     labelled = {variable.name for variable in (*model.inputs, *model.outputs) if variable.is_categorical}

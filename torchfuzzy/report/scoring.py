@@ -1,6 +1,5 @@
 """Scores for the rules and for two baselines, all on the same rows."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import r2_score, recall_score, root_mean_squared_error
+from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -18,6 +17,7 @@ from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
 from torchfuzzy.estimators.columns import MAX_CATEGORIES
 from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
 from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.report.figures import r2_and_rmse
 from torchfuzzy.spec import Variable
 
 
@@ -80,8 +80,7 @@ def _figures(actual: np.ndarray, predicted: np.ndarray, classes: bool) -> tuple[
     if classes:
         balanced = recall_score(actual, predicted, labels=np.unique(actual), average="macro")
         return float(np.mean(actual == predicted)), float(balanced)
-    r2 = float(r2_score(actual, predicted)) if np.ptp(actual) else math.nan
-    return r2, float(root_mean_squared_error(actual, predicted))
+    return r2_and_rmse(actual, predicted)
 
 
 def score(

@@ -3,9 +3,10 @@
 from torchfuzzy.cli.tables.labels import LabelReader
 from torchfuzzy.cli.tables.names import find_column, name_key
 from torchfuzzy.cli.tables.numbers import NumberReader
-from torchfuzzy.cli.tables.parsing import Rows
 from torchfuzzy.cli.tables.reading import Table
-from torchfuzzy.cli.tables.writing import csv_text, label_cells, number_cells
+from torchfuzzy.cli.tables.rows import Rows, sampled
+from torchfuzzy.cli.tables.totals import refuse_totals
+from torchfuzzy.cli.tables.writing import csv_text, label_cells, number_cells, number_rows
 
 __all__ = [
     "LabelReader",
@@ -17,4 +18,7 @@ __all__ = [
     "label_cells",
     "name_key",
     "number_cells",
+    "number_rows",
+    "refuse_totals",
+    "sampled",
 ]

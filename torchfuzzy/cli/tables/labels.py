@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from torchfuzzy.cli.tables.numbers import MISSING
-from torchfuzzy.cli.tables.parsing import Rows
 from torchfuzzy.cli.tables.reading import Table
+from torchfuzzy.cli.tables.rows import Rows
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # full-width forms; NFKC would also make m² and m2 one
 
 
 def _tidy(cell: str) -> str:
@@ -23,7 +24,7 @@ def _tidy(cell: str) -> str:
 class LabelReader:
     """Reads columns as labels, with ``None`` for missing cells.
 
-    Stray spaces, letter case and the way that a number is written do not make two labels differ.
+    Stray spaces, letter case and width, and the way that a number is written do not make two labels differ.
     """
 
     def __init__(self, table: Table) -> None:
@@ -38,7 +39,7 @@ class LabelReader:
         grouped = _MAYBE_THOUSANDS.fullmatch(label)
         if _NUMBER.fullmatch(label) and not (grouped and grouped[1] in self._grouping):
             return Decimal(label.replace(",", "."))
-        return label.casefold()
+        return label.translate(_NARROW).casefold()
 
     def read(self, rows: Rows, at: int) -> tuple[pd.Series, dict[str, list[str]]]:
         """A column with each label in its commonest spelling, and the other spellings of those that have some."""

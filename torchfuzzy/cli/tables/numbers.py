@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from torchfuzzy.cli.tables.dates import are_dates, decimal_years, need_order, order_shown
 from torchfuzzy.cli.tables.notation import EITHER, NUMBER, UNIT, bare, convert, matches, plain
-from torchfuzzy.cli.tables.parsing import Rows
 from torchfuzzy.cli.tables.reading import Table
+from torchfuzzy.cli.tables.rows import Rows
 from torchfuzzy.errors import FuzzyError
 
 MISSING = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none")
@@ -46,7 +46,11 @@ class NumberReader:
         text = self.text(rows, at).drop_null()
         if not len(text):
             return "empty"
-        found = plain(text) is not None or matches(bare(text), EITHER).any() or are_dates(text)
+        found = (
+            plain(text) is not None
+            or matches(bare(pa.chunked_array([pc.unique(text)])), EITHER).any()
+            or are_dates(text)
+        )
         return "numbers" if found else "text"
 
     def mostly_words(self, rows: Rows, at: int) -> bool:
@@ -58,29 +62,36 @@ class NumberReader:
         words, numbers = text.filter(~numeric), text.filter(numeric)
         return len(words) > len(numbers) and len(pc.unique(words)) >= len(pc.unique(numbers))
 
+    def survey(self, rows: Rows) -> dict[int, tuple[pa.ChunkedArray, np.ndarray | None]]:
+        """Learn the decimal marks, and which columns hold dates. No cell is refused.
+
+        Gives each column's text without its units, and its values where they are written as programs write them.
+        """
+        columns = {}
+        for at in self.columns.values():
+            text = self.text(rows, at)
+            values = plain(text)
+            if at not in self._begun and text.null_count < len(rows):
+                self._begun.add(at)
+                if values is None and are_dates(text):
+                    self.dates[at] = self.table.settings.dates
+            if at not in self.dates:
+                text = bare(text) if values is None else text
+                if at not in self.marks:
+                    self._learn_mark(at, text)
+            columns[at] = text, values
+        return columns
+
     def read(self, rows: Rows) -> pd.DataFrame:
         """The columns under their given names, indexed by row number. A doubtful cell is refused."""
-        texts, values = {}, {}
-        for at in self.columns.values():
-            texts[at] = self.text(rows, at)
-            values[at] = plain(texts[at])
-            if at not in self._begun and texts[at].null_count < len(rows):
-                self._begun.add(at)
-                if values[at] is None and are_dates(texts[at]):
-                    self.dates[at] = self.table.settings.dates
-            if at in self.dates:
-                continue
-            if values[at] is None:
-                signed, texts[at] = texts[at], bare(texts[at])
-                self._check_units(rows, at, signed, texts[at])
-            if at not in self.marks:
-                self._learn_mark(at, texts[at])
-        frame = {}
+        surveyed, frame = self.survey(rows), {}
         for name, at in self.columns.items():
-            text, column = texts[at], values[at]
+            text, column = surveyed[at]
             if at in self.dates:
                 frame[name] = self._read_dates(rows, at, text)
                 continue
+            if column is None:
+                self._check_units(rows, at, text)
             mark = self.marks.get(at) or self._borrow_mark(rows, at, text)
             if column is None or mark == "comma":
                 column = self._convert(rows, at, text, mark)
@@ -151,10 +162,10 @@ class NumberReader:
             )
         return convert(text, mark)
 
-    def _check_units(self, rows: Rows, at: int, text: pa.ChunkedArray, digits: pa.ChunkedArray) -> None:
+    def _check_units(self, rows: Rows, at: int, digits: pa.ChunkedArray) -> None:
         """Refuse two currencies in a column, and a bare number among percentages, which may be a fraction."""
         numeric = matches(digits, EITHER) & matches(digits, "[1-9]")
-        signs = pc.struct_field(pc.extract_regex(text, rf"(?P<unit>{UNIT})"), "unit").fill_null("")
+        signs = pc.struct_field(pc.extract_regex(rows.cells.column(at), rf"(?P<unit>{UNIT})"), "unit").fill_null("")
         seen = [sign for sign in pc.unique(signs.filter(numeric)).to_pylist() if sign]
         if seen:
             unit = self.units.setdefault(at, seen[0])

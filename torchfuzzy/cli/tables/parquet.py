@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.tables.layout import Layout
-from torchfuzzy.cli.tables.parsing import BLOCK_CELLS, Rows
+from torchfuzzy.cli.tables.rows import BLOCK_CELLS, Rows
 from torchfuzzy.errors import FuzzyError
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")

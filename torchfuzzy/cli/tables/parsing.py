@@ -6,7 +6,6 @@ process at exit. So the blocks are cut here, and each is parsed in one call.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TextIO
 
 import numpy as np
@@ -15,22 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from torchfuzzy.cli.tables.layout import Layout, is_filler
+from torchfuzzy.cli.tables.rows import Rows
 from torchfuzzy.errors import FuzzyError
 
 BLOCK_CHARS = 2**21
-BLOCK_CELLS = 2**18
 MAX_ROW_CHARS = 2**23
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Text cells by column, and the number that a spreadsheet shows beside each row."""
-
-    cells: pa.Table
-    numbers: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.numbers)
 
 
 def parse(file: TextIO, layout: Layout) -> Iterator[tuple[Rows, int]]:

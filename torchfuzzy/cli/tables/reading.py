@@ -14,7 +14,8 @@ from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.tables.layout import find_layout
 from torchfuzzy.cli.tables.names import tidy_name
 from torchfuzzy.cli.tables.parquet import Parquet
-from torchfuzzy.cli.tables.parsing import Rows, parse
+from torchfuzzy.cli.tables.parsing import parse
+from torchfuzzy.cli.tables.rows import Rows, joined
 from torchfuzzy.cli.tables.workbook import Workbook
 from torchfuzzy.errors import FuzzyError
 
@@ -66,9 +67,7 @@ class Table:
 
     def read(self) -> Rows:
         """All rows at once."""
-        blocks = list(self.blocks())
-        cells = pa.concat_tables([block.cells for block in blocks])
-        return Rows(cells, np.concatenate([block.numbers for block in blocks]))
+        return joined(list(self.blocks()))
 
     def blocks(self) -> Iterator[Rows]:
         """The rows that are not empty, in order and in bounded memory. A table with none is refused."""
@@ -84,7 +83,7 @@ class Table:
                 self.empty_rows += filler + int((~filled).sum())
                 if filled.any():
                     found = True
-                    yield rows if filled.all() else Rows(rows.cells.filter(filled), rows.numbers[filled])
+                    yield rows if filled.all() else rows[np.flatnonzero(filled)]
         if not found:
             raise FuzzyError(f"{self.path} is empty below its header.")
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.tables.layout import SAMPLE_ROWS, Layout, find_header
 from torchfuzzy.cli.tables.names import name_key
-from torchfuzzy.cli.tables.parsing import BLOCK_CELLS, Rows
+from torchfuzzy.cli.tables.rows import BLOCK_CELLS, Rows
 from torchfuzzy.cli.terminal import listed
 from torchfuzzy.errors import FuzzyError
 
@@ -25,7 +25,7 @@ _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].')  # the parts of a number form
 
 
 def _text(cell: Any, decimal: str | None) -> str:
-    """A cell's value with all its digits. A percentage is as the sheet shows it: ``12%``, not ``0.12``."""
+    """A cell's value with all its digits. A percentage or a padded code is as the sheet shows it: ``12%``, ``007``."""
     value = cell.value
     if value is None:
         return ""
@@ -36,6 +36,8 @@ def _text(cell: Any, decimal: str | None) -> str:
     text, style = repr(value), cell.number_format or ""
     if "%" in style and "%" in _LITERAL.sub("", style):
         text = f"{Decimal(text).scaleb(2):f}%"
+    elif isinstance(value, int) and value >= 0 and not style.strip("0"):
+        text = text.zfill(len(style))
     return text.replace(".", ",") if decimal == "comma" else text
 
 

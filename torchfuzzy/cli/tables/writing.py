@@ -17,6 +17,12 @@ def number_cells(values: np.ndarray, mark: str = "point") -> pa.ChunkedArray:
     return pa.chunked_array([pc.replace_substring(text, ".", ",") if mark == "comma" else text])
 
 
+def number_rows(matrix: np.ndarray, mark: str, separator: str) -> pa.Array:
+    """Each row of ``matrix`` as joined cells, in a few calls however many columns there are."""
+    offsets = np.arange(len(matrix) + 1) * matrix.shape[1]
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, number_cells(matrix.ravel(), mark).chunk(0)), separator)
+
+
 def label_cells(labels: pd.Series) -> pa.ChunkedArray:
     """A categorical column as text, with an empty cell for a gap."""
     names = pa.array([*labels.cat.categories, ""], pa.string())
@@ -35,12 +41,12 @@ def _escaped(cells: pa.Array, separator: str) -> pa.Array:
     return cells
 
 
-def csv_text(columns: Iterable[pa.ChunkedArray], separator: str) -> str:
-    """A line for each row. A cell that would run as a formula gets a leading apostrophe.
+def csv_text(columns: Iterable[pa.ChunkedArray], separator: str, tail: pa.Array | None = None) -> str:
+    """A line for each row, ended by its ``tail`` of numbers. A cell that would run as a formula gets an apostrophe.
 
     >>> csv_text([pa.chunked_array([["=1+1", "-2.5"]]), pa.chunked_array([["a,b", "c"]])], ",").split()
     ['\\'=1+1,"a,b"', '-2.5,c']
     """
     cells = (_escaped(column.combine_chunks(), separator) for column in columns)
-    lines = pc.binary_join_element_wise(*cells, separator)
+    lines = pc.binary_join_element_wise(*cells, *([] if tail is None else [tail]), separator)
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()) + "\n"

@@ -8,6 +8,11 @@ class FuzzyError(ValueError):
     """Bad input. The message names the cause and the fix."""
 
 
+def shown(text: str) -> str:
+    """``text`` in quotes, short enough for a message."""
+    return repr(text if len(text) <= 60 else text[:60] + "...")
+
+
 def suggest(name: str, options: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest of ``options`` or lists the first few."""
     known = list(options)

@@ -13,7 +13,7 @@ import torch
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.files import atomic_write
 from torchfuzzy.formats import fis, fll, model_file, printed
-from torchfuzzy.limits import MAX_FILE_BYTES
+from torchfuzzy.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, check_limit
 from torchfuzzy.nn import Mamdani
 
 _SUFFIXES = (".json", ".fis", ".fll")
@@ -86,11 +86,13 @@ def load(path: str | os.PathLike[str], exact: bool = False) -> Mamdani:
     """
     path = Path(path)
     suffix = _suffix(path)
-    if path.stat().st_size > MAX_FILE_BYTES:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
         raise FuzzyError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
     try:
-        data = path.read_bytes()
         if suffix == ".json":
+            check_limit(data.count(b","), MAX_JSON_VALUES, "values in it")
             system, dtype = model_file.loads(data.decode(json.detect_encoding(data)))
         else:
             system, dtype = (fis if suffix == ".fis" else fll).loads(_decode(data)), "float64"

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats.reading import Entry, at, error_at
-from torchfuzzy.limits import MAX_NESTING
+from torchfuzzy.limits import MAX_CONDITIONS, MAX_HEDGES, MAX_SPAN, MIN_SPAN, check_limit
+from torchfuzzy.spec.operators import DUALS, INTEGRATING
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
-from torchfuzzy.spec.system import DUALS, INTEGRATING, System
+from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import POINT, Constant, Term
 from torchfuzzy.spec.variable import Variable
 
@@ -73,11 +74,11 @@ def unique(name: str, taken: Mapping[str, object]) -> str:
 def join(connective: str, parts: Sequence[Premise], *, unbounded: bool = False) -> Premise:
     """Join ``parts``, leaving out those that are constant. ``unbounded`` says that ``or`` is a plain sum."""
     decisive = connective == "or"
-    if any(part is decisive for part in parts):
+    if [part for part in parts if part is decisive]:
         if decisive and unbounded and len(parts) > 1:
             raise FuzzyError("'any' cannot be joined by an 'or' that is an unbounded sum. Split the rule.")
         return decisive
-    kept = tuple(part for part in parts if not isinstance(part, bool))
+    kept = tuple([part for part in parts if not isinstance(part, bool)])
     if len(kept) > 1:
         return Clause(connective, kept)
     return kept[0] if kept else not decisive
@@ -99,10 +100,19 @@ def carry_hedges(conclusions: Iterable[Condition]) -> list[Condition]:
     result = []
     for conclusion in conclusions:
         carried = (*("complement" if hedge == "not" else hedge for hedge in conclusion.hedges), *carried)
-        if len(carried) > MAX_NESTING:
-            raise FuzzyError(f"The conclusions have more than {MAX_NESTING} hedges. Split the rule.")
-        result.append(replace(conclusion, hedges=carried))
+        check_limit(len(carried), MAX_HEDGES, "hedges in the conclusions")
+        result.append(replace(conclusion, hedges=carried) if carried else conclusion)
     return result
+
+
+def collect(rules: Iterable[DraftRule]) -> list[DraftRule]:
+    """Read the rules, and stop as soon as they pass the limit on conditions."""
+    found, conditions = [], 0
+    for draft in rules:
+        found.append(draft)
+        conditions += draft.rule.size
+        check_limit(conditions, MAX_CONDITIONS, "conditions and conclusions")
+    return found
 
 
 def assemble(
@@ -170,10 +180,9 @@ def has_linear_terms(output: Variable) -> bool:
     return any(isinstance(term, Linear) for term in output.terms.values())
 
 
-def _connectives(part: Condition | Clause) -> set[str]:
-    if isinstance(part, Condition):
-        return set()
-    return ({part.connective} if len(part.parts) > 1 else set()).union(*map(_connectives, part.parts))
+def _connectives(clause: Clause) -> set[str]:
+    inner = [_connectives(part) for part in clause.parts if isinstance(part, Clause)] if clause.depth > 1 else []
+    return ({clause.connective} if len(clause.parts) > 1 else set()).union(*inner)
 
 
 def _operator(what: str, entry: Entry, table: Mapping[str, str]) -> str:
@@ -231,10 +240,10 @@ def _terms(draft: DraftVariable, used: set[tuple[str, str]], defuzzifier: str) -
 
 def _variable(draft: DraftVariable, terms: dict[str, Term], **settings: Any) -> Variable:
     low, high = draft.range
-    if not 0 < high - low < math.inf and not draft.lock and settings.get("defuzzifier") not in INTEGRATING:
+    if not MIN_SPAN <= high - low <= MAX_SPAN and not draft.lock and settings.get("defuzzifier") not in INTEGRATING:
         # No result depends on this range, so it may as well be that of the terms.
         points = [v for t in terms.values() for v, role in zip(t.parameters, t.roles, strict=True) if role == POINT]
-        points += filter(math.isfinite, draft.range)
+        points += (end for end in draft.range if abs(end) < MAX_SPAN / 2)
         low, high = min(points, default=0.0), max(points, default=0.0)
         if low == high:
             low, high = low - max(1.0, abs(low)), high + max(1.0, abs(high))

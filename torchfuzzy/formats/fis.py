@@ -5,19 +5,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats import dialects
 from torchfuzzy.formats.draft import (
     DraftRule,
     DraftVariable,
-    Premise,
     assemble,
-    carry_hedges,
-    join,
-    make_rule,
+    collect,
     unique,
     with_cutoff,
 )
+from torchfuzzy.formats.fis_rules import RowReader
 from torchfuzzy.formats.reading import (
     Entry,
     at,
@@ -29,24 +27,21 @@ from torchfuzzy.formats.reading import (
     number,
     numbers,
     read_term,
-    shown,
     whole,
 )
-from torchfuzzy.spec.rules import Condition, Rule
+from torchfuzzy.limits import check_size
 from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import Term, make_term
 
 _HEADER = re.compile(r"\[\s*(system|rules|(?:in|out)put\s*[0-9]{1,9})\s*\]", re.IGNORECASE)
 _TERM_KEY = re.compile(r"mf[0-9]{1,9}")
 _SHAPE = re.compile(r"'\s*:\s*'([^']*)'\s*,\s*\[([^][']*)\]$")
-_RULE = re.compile(r"([^,():]*),([^,():]*)\(([^,():]*)\)\s*:([^,():]*)")
 _SYSTEM_KEYS = (
     *("Name", "Type", "Version", "NumInputs", "NumOutputs", "NumRules", "DisableStructuralChecks"),
     *("AndMethod", "OrMethod", "ImpMethod", "AggMethod", "DefuzzMethod"),
 )
 _VARIABLE_KEYS = ("Name", "Range", "NumMFs", "Enabled", "Default", "LockRange", "LockPrevious")
 _TYPES = dict.fromkeys(("mamdani", "sugeno", "tsukamoto", "larsen", "hybrid", "takagi-sugeno", "unknown"))
-_Named = Sequence[tuple[str, Sequence[str]]]
 
 
 @dataclass
@@ -99,6 +94,7 @@ def loads(text: str) -> System:
     # MATLAB and Octave write versions 1 to 3. fuzzylite writes its own.
     fuzzylite = re.match(r"[5-9]\b", head.get("Version").text) is not None
     counts = {side: head[f"Num{side}s"].read(whole) for side in ("Input", "Output")}
+    check_size(variables=len(sections) - 1)
     variables: dict[str, DraftVariable] = {}
     for side, count in counts.items():
         if not count:
@@ -114,19 +110,14 @@ def loads(text: str) -> System:
     for section in sections.values():
         raise error_at(section.line, f"NumInputs and NumOutputs leave no place for {section.title}.")
 
+    check_size(rules=len(rows))
     drafts = list(variables.values())
     inputs, outputs = drafts[: counts["Input"]], drafts[counts["Input"] :]
-    named = [(variable.name, list(variable.terms)) for variable in drafts]
-    sides = named[: len(inputs)], named[len(inputs) :]
     keys = {"conjunction": "AndMethod", "disjunction": "OrMethod", "implication": "ImpMethod"}
     operators = {name: head.get(key) for name, key in keys.items()}
     unbounded = operators["disjunction"].text.lower() == "sum"
-    disabled = {output.name for output in outputs if not output.enabled}
-    rules = []
-    for line, row in rows:
-        with at(line):
-            if rule := _rule(row, *sides, disabled, fuzzylite=fuzzylite, unbounded=unbounded):
-                rules.append(DraftRule(line, rule, operators))
+    reader = RowReader(inputs, outputs, fuzzylite=fuzzylite, unbounded=unbounded)
+    rules = collect(DraftRule(row.line, rule, operators) for row in rows if (rule := row.read(reader.read)))
     if len(rows) != stated:
         ending = f"the file ends on line {entries[-1].line} with {len(rows)}"
         raise error_at(head["NumRules"].line, f"NumRules is {stated:g}, but {ending}.")
@@ -212,54 +203,3 @@ def _set_output(output: DraftVariable, section: _Section, head: _Section, fuzzyl
     output.default = section.get("Default", repr(middle)).read(number)
     if section.get("LockPrevious", "0").read(flag):
         output.lock_previous = section["LockPrevious"].line
-
-
-def _rule(
-    text: str, inputs: _Named, outputs: _Named, disabled: set[str], *, fuzzylite: bool, unbounded: bool
-) -> Rule | None:
-    found = _RULE.fullmatch(text)
-    if not found:
-        raise FuzzyError(f"Expected a rule such as '1 2, 3 (1) : 1', not {shown(text)}.")
-    connective = {1.0: "and", 2.0: "or"}.get(number(found[4]))
-    if connective is None:
-        raise FuzzyError(f"A rule ends with 1 for 'and' or 2 for 'or', not {shown(found[4].strip())}.")
-    parts = _conditions(found[1], inputs, "input", fuzzylite)
-    if fuzzylite and not parts:
-        raise FuzzyError(
-            "The rule has no condition, which is how fuzzylite writes one with an output as a condition. "
-            "That is not supported."
-        )
-    conclusions = []
-    for part in _conditions(found[2], outputs, "output", fuzzylite):
-        if not isinstance(part, Condition):
-            raise FuzzyError("A conclusion cannot be 'any'. Name a term.")
-        if part.hedges and not fuzzylite:
-            raise FuzzyError(f"Octave's hedge on the conclusion '{part}' is not supported. Give it a term of its own.")
-        if part.variable not in disabled:
-            conclusions.append(part)
-    if fuzzylite:
-        hedged = (Condition(c.variable, c.term, hedges=("not",) * c.negated + c.hedges) for c in conclusions)
-        conclusions = carry_hedges(hedged)
-    return make_rule(join(connective, parts, unbounded=unbounded), conclusions, number(found[3]))
-
-
-def _conditions(text: str, variables: _Named, side: str, fuzzylite: bool) -> list[Premise]:
-    """Read indices: the sign is ``not``, the whole part is the term, and the hundredths are a hedge."""
-    indices = numbers(text)
-    if len(indices) != len(variables):
-        raise FuzzyError(f"The rule needs one index for each of {len(variables)} {side}s, but has {len(indices)}.")
-    parts: list[Premise] = []
-    for index, (name, terms) in zip(indices, variables, strict=True):
-        if not index:
-            continue
-        position, code = divmod(round(abs(index) * 100), 100) if abs(index) < len(terms) + 1 else (0, 0)
-        if code == dialects.FIS_ANY and fuzzylite:
-            parts.append(index > 0)
-            continue
-        if not 0 < position <= len(terms):
-            raise FuzzyError(f"{name!r} has {len(terms)} terms, so {index:g} is not an index of one.")
-        if code not in dialects.FIS_HEDGES or (code == 1 and not fuzzylite):
-            raise FuzzyError(f"The fraction of {index:g} is not a known hedge. Use .05, .2, .3 or .4.")
-        hedges = ("cubed",) if code == 30 and not fuzzylite else dialects.FIS_HEDGES[code]
-        parts.append(Condition(name, terms[position - 1], index < 0, hedges))
-    return parts

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats import dialects
-from torchfuzzy.formats.draft import DraftRule, DraftVariable, assemble, with_cutoff
+from torchfuzzy.formats.draft import DraftRule, DraftVariable, assemble, collect, with_cutoff
 from torchfuzzy.formats.fll_rules import RuleReader
 from torchfuzzy.formats.reading import (
     Entry,
@@ -20,11 +20,11 @@ from torchfuzzy.formats.reading import (
     number,
     numbers,
     read_term,
-    shown,
     whole,
 )
-from torchfuzzy.limits import MAX_RESOLUTION
-from torchfuzzy.spec.system import INTEGRATING, System
+from torchfuzzy.limits import MAX_RESOLUTION, check_size
+from torchfuzzy.spec.operators import INTEGRATING
+from torchfuzzy.spec.system import System
 
 _VARIABLE_KEYS = ("description", "enabled", "range", "lock-range", "term")
 _KEYS = {
@@ -54,6 +54,11 @@ def loads(text: str) -> System:
     """The system in the text of a ``.fll`` file, with fuzzylite's sampling, defaults and range handling."""
     entries = lines(text, lambda line: line.partition("#")[0])
     blocks = _blocks(entries)
+    rule_blocks = [block for block in blocks if block.kind == "RuleBlock"]
+    check_size(
+        rules=sum(len(block.items) for block in rule_blocks),
+        variables=sum(block.kind.endswith("Variable") for block in blocks),
+    )
     count = sum(block.kind == "InputVariable" for block in blocks)
     inputs: dict[str, DraftVariable] = {}
     outputs: dict[str, DraftVariable] = {}
@@ -65,7 +70,7 @@ def loads(text: str) -> System:
             if not block.name or block.name in inputs or block.name in outputs:
                 raise error_at(block.line, f"A variable needs a name of its own, not {shown(block.name)}.")
             (inputs if block.kind == "InputVariable" else outputs)[block.name] = _variable(block, count)
-    rules = [rule for block in blocks if block.kind == "RuleBlock" for rule in _rules(block, inputs, outputs)]
+    rules = collect(rule for block in rule_blocks for rule in _rules(block, inputs, outputs))
     system = assemble([*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS)
     _warn_of_grouping(system, outputs)
     return with_cutoff(system, text)
@@ -141,7 +146,7 @@ def _rules(block: _Block, inputs: Mapping[str, DraftVariable], outputs: Mapping[
         # Before version 6, the implication was called the activation.
         operators["implication"], activation = activation, Entry(activation.line, "General")
     reader = RuleReader(inputs, outputs, unbounded=operators["disjunction"].text == "UnboundedSum")
-    rules = [DraftRule(item.line, rule, operators) for item in block.items if (rule := item.read(reader.read))]
+    rules = collect(DraftRule(item.line, rule, operators) for item in block.items if (rule := item.read(reader.read)))
     if rules and not activation.read(lambda text: _fires_all(text.split(), len(rules))):
         raise error_at(
             activation.line,

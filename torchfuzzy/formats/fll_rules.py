@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
-from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats.dialects import FLL_HEDGES
 from torchfuzzy.formats.draft import DraftVariable, Premise, carry_hedges, join, make_rule
-from torchfuzzy.formats.reading import number, shown
-from torchfuzzy.limits import MAX_NESTING
+from torchfuzzy.formats.reading import number
+from torchfuzzy.limits import MAX_HEDGES, MAX_NESTING, check_limit
 from torchfuzzy.spec.rules import Condition, Rule
 
 _TOKEN = re.compile(r"[()]|[^\s()]+")
@@ -22,6 +23,7 @@ class RuleReader:
     ) -> None:
         self.inputs, self.outputs, self.unbounded = inputs, outputs, unbounded
         self.waiting: list[str] = []
+        self.condition = cache(Condition)  # rules share their equal conditions
 
     def read(self, text: str) -> Rule | None:
         """The rule, or ``None`` for one that has no effect."""
@@ -46,17 +48,17 @@ class RuleReader:
         return self.waiting.pop()
 
     def _accept(self, word: str) -> bool:
-        return self._peek() == word and bool(self.waiting.pop())
+        return self.waiting[-1:] == [word] and bool(self.waiting.pop())
 
     def _expect(self, word: str) -> None:
-        if (found := self._take(repr(word))) != word:
-            raise FuzzyError(f"Expected {word!r} in the rule, not {shown(found)}.")
+        if not self._accept(word):
+            raise FuzzyError(f"Expected {word!r} in the rule, not {shown(self._take(repr(word)))}.")
 
     def _clause(self, connective: str, depth: int) -> Premise:
         parts: list[Premise] = []
         while not parts or self._accept(connective):
             parts.append(self._clause("and", depth) if connective == "or" else self._atom(depth))
-        return join(connective, parts, unbounded=self.unbounded)
+        return parts[0] if len(parts) == 1 else join(connective, parts, unbounded=self.unbounded)
 
     def _atom(self, depth: int) -> Premise:
         if self._accept("("):
@@ -87,11 +89,10 @@ class RuleReader:
         hedges: list[str] = []
         while (word := self._take("a term")) in FLL_HEDGES and not (word in terms and self._peek() in _ENDS):
             hedges.append(FLL_HEDGES[word])
-            if len(hedges) > MAX_NESTING:
-                raise FuzzyError(f"A term has more than {MAX_NESTING} hedges.")
+            check_limit(len(hedges), MAX_HEDGES, "hedges on a term")
         if word == "any":
             # Every other hedge leaves 0 and 1 as they are. A disabled input gives 0 whatever its hedges.
             return variables[name].enabled and hedges.count("not") % 2 == 0
         if word not in terms:
             raise FuzzyError(f"{name!r} has no term {shown(word)}.{suggest(word, terms)}")
-        return Condition(name, word, hedges=tuple(hedges))
+        return self.condition(name, word, False, tuple(hedges))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats.dialects import FLL_DEFUZZIFIERS, FLL_HEDGES, FLL_S_NORMS, FLL_T_NORMS
-from torchfuzzy.formats.lowering import degrees, inverted, lowered, number, renamed, separated, with_term
+from torchfuzzy.formats.lowering import Namer, degrees, inverted, lowered, number, renamed, separated, with_term
 from torchfuzzy.limits import MAX_RESOLUTION
 from torchfuzzy.spec.rules import KEYWORDS, Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Binary, Discrete, Rectangle
@@ -110,24 +110,29 @@ def _with_own_terms(system: System) -> System:
     fuzzylite's ``not`` acts on the strength, and pyfuzzylite adds up a term's strengths before it inverts the term.
     """
     outputs = {output.name: output for output in system.outputs}
+    terms = {name: dict(output.terms) for name, output in outputs.items()}
+    namers = {name: Namer(output.terms) for name, output in outputs.items()}
     complements: dict[tuple[str, str], str] = {}
     uses = Counter[tuple[str, str]]()
+
+    def add(output: Variable, name: str, term: Term) -> str:
+        name = namers[output.name].claim(name)
+        terms[output.name][name] = term
+        return name
 
     def restate(c: Condition) -> Condition:
         output, key = outputs[c.variable], (c.variable, c.term)
         uses[key] += 1
         if c.negated:
             if key not in complements:
-                term = _complement(output.terms[c.term], output)
-                outputs[c.variable], complements[key] = with_term(output, f"not_{c.term}", term)
+                complements[key] = add(output, f"not_{c.term}", _complement(output.terms[c.term], output))
             return replace(c, term=complements[key], negated=False)
         if output.defuzzifier == "tsukamoto" and uses[key] > 1:
-            outputs[c.variable], name = with_term(output, c.term, output.terms[c.term])
-            return replace(c, term=name)
+            return replace(c, term=add(output, c.term, output.terms[c.term]))
         return c
 
-    rules = tuple(replace(rule, conclusions=tuple(map(restate, rule.conclusions))) for rule in system.rules)
-    return replace(system, outputs=tuple(outputs.values()), rules=rules)
+    rules = tuple(Rule(rule.premise, tuple(map(restate, rule.conclusions)), rule.weight) for rule in system.rules)
+    return replace(system, outputs=tuple(replace(v, terms=terms[v.name]) for v in system.outputs), rules=rules)
 
 
 def _header(side: str, variable: Variable, lock: bool) -> list[str]:
@@ -152,6 +157,7 @@ def _blocks(system: System) -> list[str]:
     methods = {output.name: system.method(output) for output in system.outputs}
     shared = next((method.implication for method in methods.values() if method.integrates), "product")
     used = {name: method.implication if method.integrates else shared for name, method in methods.items()}
+    anchor = next(variable.name for variable in system.inputs if variable.terms)
     lines = []
     for implication in dict.fromkeys(used.values()):
         lines += [
@@ -164,11 +170,13 @@ def _blocks(system: System) -> list[str]:
         ]
         for rule in system.rules:
             if own := tuple(c for c in rule.conclusions if used[c.variable] == implication):
-                lines += (f"  rule: {_rule(part, system)}" for part in separated(replace(rule, conclusions=own)))
+                lines += (f"  rule: {_rule(part, anchor)}" for part in separated(Rule(rule.premise, own, rule.weight)))
     return lines
 
 
-def _rule(rule: Rule, system: System) -> str:
+def _rule(rule: Rule, anchor: str) -> str:
+    """A rule's text. One with no conditions asks for any value of the input ``anchor``."""
+
     def condition(c: Condition, hedges: dict[str, str]) -> str:
         for hedge in c.hedges:
             if hedge not in hedges:
@@ -179,7 +187,6 @@ def _rule(rule: Rule, system: System) -> str:
         parts = (f"({clause(p)})" if isinstance(p, Clause) else condition(p, _HEDGES) for p in node.parts)
         return f" {node.connective} ".join(parts)
 
-    anchor = next(variable for variable in system.inputs if variable.terms)
-    premise = clause(rule.premise) or f"{anchor.name} is any"
+    premise = clause(rule.premise) or f"{anchor} is any"
     conclusions = " and ".join(condition(c, _CONCLUSION_HEDGES) for c in rule.conclusions)
     return f"if {premise} then {conclusions}" + ("" if rule.weight == 1 else f" with {number(rule.weight)}")

@@ -8,6 +8,7 @@ import torch
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats.draft import NO_CUTOFF, has_linear_terms
 from torchfuzzy.functional.curves import family_named
+from torchfuzzy.spec.names import number_text
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Linear
 from torchfuzzy.spec.system import System
@@ -19,22 +20,29 @@ _TIE_BREAK = 1e-9
 
 
 def number(value: float) -> str:
-    """The shortest text that reads back as ``value``."""
-    return repr(float(value) + 0.0).removesuffix(".0")
+    """The shortest text that reads back as ``value``, with no sign on a zero."""
+    return number_text(float(value) + 0.0)
 
 
-def unused(name: str, taken: Iterable[str]) -> str:
-    """``name``, numbered if it is among ``taken`` in any letter case."""
-    keys, found, count = {other.casefold() for other in taken}, name, 1
-    while found.casefold() in keys:
-        count += 1
-        found = f"{name}_{count}"
-    return found
+class Namer:
+    """Hands out names that differ in more than letter case from each other, and from those ``taken``."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.counts = dict.fromkeys(map(str.casefold, taken), 1)
+
+    def claim(self, name: str) -> str:
+        """``name``, numbered if it is taken."""
+        found, key = name, name.casefold()
+        while found.casefold() in self.counts:
+            self.counts[key] += 1
+            found = f"{name}_{self.counts[key]}"
+        self.counts[found.casefold()] = 1
+        return found
 
 
 def with_term(variable: Variable, name: str, term: Term) -> tuple[Variable, str]:
     """The variable with one more term, and the name that the term got."""
-    name = unused(name, variable.terms)
+    name = Namer(variable.terms).claim(name)
     return replace(variable, terms={**variable.terms, name: term}), name
 
 
@@ -110,16 +118,15 @@ def _scores(
     Summed votes are weighted sums. The strongest vote ``w`` is the centroid of a triangle at 0 that always
     fires and one at 1 that is scaled by ``w``, which is ``w / (1 + w)``.
     """
-    names: dict[str, str] = {}
-    for label in output.terms:
-        names[label] = unused(f"{output.name}_{label}", [*taken, *names.values()])
+    namer = Namer(taken)
+    names = {label: namer.claim(f"{output.name}_{label}") for label in output.terms}
     weights = [rule.weight for rule in rules for c in rule.conclusions if c.variable == output.name]
     is_max = output.aggregation == "max"
     scale = max([1.0, *weights]) if is_max else 1.0
     restated = []
     for rule in rules:
         own = [c for c in rule.conclusions if c.variable == output.name]
-        if others := tuple(c for c in rule.conclusions if c not in own):
+        if others := tuple(c for c in rule.conclusions if c.variable != output.name):
             restated.append(replace(rule, conclusions=others))
         if votes := tuple(Condition(names[c.term], "against" if c.negated else "for") for c in own):
             restated.append(Rule(rule.premise, votes, rule.weight / scale))
@@ -147,20 +154,20 @@ def renamed(system: System, spell: Callable[[str], str], notes: list[str]) -> Sy
     """The system under the names that ``spell`` gives. Names that it leaves alone have first choice."""
 
     def mapping(names: Iterable[str]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for name in sorted(names, key=lambda name: spell(name) != name):
-            found[name] = unused(spell(name), found.values())
-        return found
+        namer, spelled = Namer(), {name: spell(name) for name in names}
+        return {name: namer.claim(spelled[name]) for name in sorted(spelled, key=lambda name: spelled[name] != name)}
 
     variables = mapping(variable.name for variable in system.inputs + system.outputs)
     terms = {variable.name: mapping(variable.terms) for variable in system.inputs + system.outputs}
     notes += (f"{old!r} is called {new} here." for old, new in variables.items() if old != new)
+    if all(old == new for names in (variables, *terms.values()) for old, new in names.items()):
+        return system
 
     def variable(old: Variable) -> Variable:
         return replace(old, name=variables[old.name], terms={terms[old.name][n]: t for n, t in old.terms.items()})
 
     def condition(old: Condition) -> Condition:
-        return replace(old, variable=variables[old.variable], term=terms[old.variable][old.term])
+        return Condition(variables[old.variable], terms[old.variable][old.term], old.negated, old.hedges)
 
     return replace(
         system,

@@ -1,15 +1,18 @@
 """The JSON model file. ``docs/model-file.md`` describes it."""
 
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.spec import System, Term, Variable
 from torchfuzzy.spec.terms import make_term
 
 FORMAT, VERSION = "torchfuzzy", 1
+_Item = TypeVar("_Item")
+_List = Annotated[list[_Item], Field(fail_fast=True)]
+"""Stops at its first bad item, since an error for each could fill the memory."""
 
 
 class _Strict(BaseModel):
@@ -19,7 +22,7 @@ class _Strict(BaseModel):
 class _Term(_Strict):
     name: str
     shape: str
-    parameters: list[float]
+    parameters: _List[float]
 
     def build(self) -> Term:
         return make_term(self.shape, self.parameters)
@@ -37,7 +40,7 @@ class _Variable(_Strict):
     sampling: str
     lock: bool
     cutoff: float
-    terms: list[_Term]
+    terms: _List[_Term]
 
     def build(self) -> Variable:
         terms = {term.name: term.build() for term in self.terms}
@@ -60,9 +63,12 @@ class _File(_Header, _Strict):
     disjunction: str | None
     fallback: float | None
     train_weights: bool
-    inputs: list[_Variable]
-    outputs: list[_Variable]
-    rules: list[str]
+    inputs: _List[_Variable]
+    outputs: _List[_Variable]
+    rules: _List[str]
+
+
+_Model = TypeVar("_Model", bound=_Header)
 
 
 def _variable(variable: Variable) -> dict[str, Any]:
@@ -85,22 +91,28 @@ def dumps(system: System, dtype: str = "float32") -> str:
     return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
-def loads(text: str) -> tuple[System, str]:
-    """The system in a model file, and the name of its dtype."""
+def _validated(model: type[_Model], text: str) -> _Model:
     try:
-        version = _Header.model_validate_json(text).version
-        if version != VERSION:
-            raise FuzzyError(
-                f"It has format version {version}, and this torchfuzzy reads version {VERSION}. "
-                "Upgrade torchfuzzy to open a newer file."
-            )
-        file = _File.model_validate_json(text)
+        file = model.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
+        if model is _File:
+            _validated(_Header, text)  # another version may have other fields, and is refused as such
+        first = error.errors(include_url=False, include_input=False)[0]
         place = ".".join(map(str, first["loc"]))
         raise FuzzyError(
             f"It is damaged, or not a torchfuzzy model ({place + ': ' if place else ''}{first['msg']})."
         ) from None
+    if file.version != VERSION:
+        raise FuzzyError(
+            f"It has format version {file.version}, and this torchfuzzy reads version {VERSION}. "
+            "Upgrade torchfuzzy to open a newer file."
+        )
+    return file
+
+
+def loads(text: str) -> tuple[System, str]:
+    """The system in a model file, and the name of its dtype."""
+    file = _validated(_File, text)
     settings = {key: value for key, value in file if key not in ("format", "version", "dtype")}
     for side in ("inputs", "outputs"):
         settings[side] = [variable.build() for variable in settings[side]]

@@ -1,20 +1,20 @@
 """Reads a system back from its printout."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
 
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit
 from torchfuzzy.spec import System, Variable
-from torchfuzzy.spec.system import OPERATORS
+from torchfuzzy.spec.operators import OPERATORS
+from torchfuzzy.spec.rules import QUOTED, unquoted
 from torchfuzzy.spec.terms import Term, make_term
 from torchfuzzy.spec.variable import OWN_SETTINGS
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_NAME = rf'(?:{_QUOTED}|[^\s",;:][^",;:]*?)'
+_NAME = rf'(?:{QUOTED}|[^\s",;:][^",;:]*?)'
 _WHEN = r"if (?:missing|no rule fires)"
-_TOKEN = re.compile(rf"{_QUOTED}|\s+|#.*")
+_TOKEN = re.compile(rf"{QUOTED}|\s+|#.*")
 _RULE = re.compile(r"(?i:if|otherwise)[ (]|\d+ rules?$")
 _TERM = re.compile(rf"({_NAME}) ?: ?(\w+) ?\((.*)\)")
 _NUMERIC = re.compile(rf"(input|output) ({_NAME}) in \[([^,\[]+),([^,\]]+)\]( or beyond)?(?:, ?(\S+) {_WHEN})?")
@@ -26,15 +26,12 @@ _SETTINGS = re.compile(r"\w+: ?\w+(?:, ?\w+: ?\w+)*")
 
 def _tidy(line: str) -> str:
     """A line with no comment, and with single spaces outside quotes."""
+    check_limit(len(line), MAX_LINE_LENGTH, "characters in a line")
     return _TOKEN.sub(lambda token: token[0] if token[0][0] == '"' else " ", line).strip()
 
 
 def _name(text: str) -> str:
-    text = text.strip()
-    try:
-        return json.loads(text, strict=False) if text.startswith('"') else text
-    except json.JSONDecodeError:
-        raise FuzzyError("A quoted name holds a stray backslash. Write it twice.") from None
+    return unquoted(text.strip())
 
 
 def _number(text: str) -> float:
@@ -54,14 +51,19 @@ class _Declarations:
     def __init__(self) -> None:
         self.settings: dict[str, Any] = {}
         self.variables: dict[str, list[Variable]] = {"input": [], "output": []}
+        self.terms: dict[tuple[str, int], dict[str, Term]] = {}
         self.side = "input"
+
+    def built(self, side: str) -> list[Variable]:
+        """The variables of one side, with their terms."""
+        return [replace(v, terms=self.terms.get((side, at), v.terms)) for at, v in enumerate(self.variables[side])]
 
     def read(self, line: str) -> None:
         if match := _TERM.fullmatch(line):
             self._add_term(_name(match[1]), _term(match[2], match[3]))
         elif match := _CATEGORICAL.fullmatch(line):
             self.side, name, listed, usual = match.groups()
-            labels = map(_name, re.findall(rf'{_QUOTED}|[^\s",][^",]*', listed))
+            labels = map(_name, re.findall(rf'{QUOTED}|[^\s",][^",]*', listed))
             self.variables[self.side].append(Variable.categorical(_name(name), labels, usual and _name(usual)))
         elif match := _NUMERIC.fullmatch(line):
             self.side, name, low, high, beyond, usual = match.groups()
@@ -90,9 +92,12 @@ class _Declarations:
         variables = self.variables[self.side]
         if not variables:
             raise FuzzyError("A term must follow the line of its variable.")
-        if name in variables[-1].terms:
+        if variables[-1].is_categorical:
+            raise FuzzyError(f"{variables[-1].name!r} lists its categories, and takes no other terms.")
+        terms = self.terms.setdefault((self.side, len(variables) - 1), {})
+        if name in terms:
             raise FuzzyError(f"{variables[-1].name!r} already has a term {name!r}.")
-        variables[-1] = replace(variables[-1], terms={**variables[-1].terms, name: term})
+        terms[name] = term
 
 
 def loads(text: str) -> System:
@@ -109,4 +114,4 @@ def loads(text: str) -> System:
             raise FuzzyError(f"Line {number} ({line[:200]}): {error}") from None
     if not all(declared.variables.values()):
         raise FuzzyError("The text needs at least one 'input ...' line and one 'output ...' line, as a model prints.")
-    return System.build(declared.variables["input"], declared.variables["output"], rules, **declared.settings)
+    return System.build(declared.built("input"), declared.built("output"), rules, **declared.settings)

@@ -1,13 +1,14 @@
 """Lines, numbers and terms, as the readers of ``.fis`` and FLL both need them."""
 
+import io
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats.dialects import Shape
+from torchfuzzy.limits import MAX_LINE_LENGTH, MAX_LINES, check_limit
 from torchfuzzy.spec.terms import Term, make_term
 
 T = TypeVar("T")
@@ -53,16 +54,17 @@ class Entry(NamedTuple):
 
 def lines(text: str, uncomment: Callable[[str], str]) -> list[Entry]:
     """The lines that hold more than comments and spaces."""
-    split = re.split(r"\r\n|\r|\n", text.lstrip("\ufeff").rstrip("\x1a"))
-    found = [Entry(count, kept) for count, line in enumerate(split, start=1) if (kept := uncomment(line).strip())]
+    found = []
+    for count, line in enumerate(io.StringIO(text.lstrip("\ufeff").rstrip("\x1a"), newline=None), start=1):
+        if count > MAX_LINES or len(line) > MAX_LINE_LENGTH:
+            with at(count):
+                check_limit(count, MAX_LINES, "lines")
+                check_limit(len(line.rstrip("\n")), MAX_LINE_LENGTH, "characters in a line")
+        if kept := uncomment(line).strip():
+            found.append(Entry(count, kept))
     if not found:
         raise error_at(1, "The file is empty.")
     return found
-
-
-def shown(text: str) -> str:
-    """``text`` in quotes, short enough for a message."""
-    return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
 def look_up(what: str, word: str, table: Mapping[str, T]) -> T:

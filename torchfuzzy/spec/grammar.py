@@ -1,71 +1,79 @@
-"""Rule text to rules. One rule a line; ``#`` starts a comment; ``and`` binds tighter than ``or``."""
+"""Rule text to rules. One rule a line; ``#`` starts a comment; ``and`` binds tighter than ``or``.
 
-import json
-from functools import cache
-from typing import Any
-
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
-
-from torchfuzzy.errors import FuzzyError
-from torchfuzzy.limits import MAX_NESTING
-from torchfuzzy.spec.rules import WORD, Clause, Condition, Rule
-
-_GRAMMAR = rf"""
-    rule: ("if"i any "then"i | "otherwise"i) conclusions ["with"i WORD]
-    ?any: all ("or"i all)*
-    ?all: atom ("and"i atom)*
-    ?atom: condition | "(" any ")"
-    conclusions: condition ("and"i condition)*
-    condition: name "is"i (WORD | NOT)* (WORD | QUOTED)
-    name: WORD+ | QUOTED
-    NOT: "not"i
-    WORD: /{WORD}/
-    QUOTED: /"(?:[^"\\]|\\.)*"/
-    %ignore /\s+/
-    %ignore /#.*/
+The grammar takes a whole condition as one token, a *phrase*. Rules repeat their conditions, so each is read once.
 """
 
+import re
+from functools import cache, lru_cache
+from typing import Any
 
-def _depth(part: Condition | Clause) -> int:
-    return 1 + max(map(_depth, part.parts)) if isinstance(part, Clause) else 0
+from lark import Lark, Token, Transformer, UnexpectedInput
+
+from torchfuzzy.errors import FuzzyError, shown
+from torchfuzzy.limits import MAX_BRACKETS, MAX_LINE_LENGTH, check_limit
+from torchfuzzy.spec.rules import KEYWORDS, QUOTED, WORD, Clause, Condition, Rule, unquoted
+
+_JOINTS = sorted(KEYWORDS - {"is", "not"})
+_END = rf"(?!{WORD})"
+_NAME = rf"(?:{QUOTED}|(?!(?ai:{'|'.join(_JOINTS)}){_END}){WORD})"
+_GRAMMAR = rf"""
+    rule: (_IF any _THEN | _OTHERWISE) conclusions [_WITH PHRASE]
+    ?any: all (_OR all)*
+    ?all: atom (_AND atom)*
+    ?atom: PHRASE | "(" any ")"
+    conclusions: PHRASE (_AND PHRASE)*
+    PHRASE: /{_NAME}(?:(?:\s|#.*)*+{_NAME})*+\s*/
+    %ignore /\s+/
+    %ignore /#.*/
+""" + "".join(f"_{word.upper()}: /(?ai:{word}){_END}\\s*/\n" for word in _JOINTS)
+_WORDS = re.compile(rf"#.*|({QUOTED}|{WORD})")
+_Part = Token | Clause
 
 
-def _join(connective: str, parts: tuple[Condition | Clause, ...]) -> Clause:
-    clause = Clause(connective, parts)
-    if _depth(clause) > MAX_NESTING:
-        raise FuzzyError(f"Parentheses nest more than {MAX_NESTING} deep. Split the rule.")
-    return clause
+def _unexpected(found: str) -> FuzzyError:
+    return FuzzyError(
+        f"Unexpected {found}. Write 'if <input> is [not] <term> [and|or ...] then <output> is <term> "
+        "[with <weight>]', and put a name that holds a keyword or brackets in double quotes."
+    )
 
 
-@v_args(inline=True)
+@lru_cache(maxsize=4096)
+def _condition(phrase: str) -> Condition:
+    """Bare words after ``is`` are taken as the term. The system later finds the hedges among them."""
+    words = list(filter(None, _WORDS.findall(phrase)))
+    lower = list(map(str.lower, words))
+    verb = lower.index("is") if lower.count("is") == 1 else 0
+    name, term = words[:verb], words[verb + 1 :]
+    quotes_fit = '"' not in "".join(term[:-1]) and (verb == 1 or '"' not in "".join(name))
+    if not (name and term and quotes_fit) or "not" in (*lower[:verb], lower[-1]):
+        raise _unexpected(shown(phrase.strip()))
+    variable, negated = unquoted(" ".join(name)), lower[verb + 1] == "not"
+    if term[-1].startswith('"'):
+        return Condition(variable, unquoted(term[-1]), negated, tuple(lower[verb + 1 + negated : -1]))
+    return Condition(variable, " ".join(term[negated:]), negated)
+
+
+def _clause(connective: str, parts: list[_Part]) -> Clause:
+    return Clause(connective, tuple([part if isinstance(part, Clause) else _condition(part.value) for part in parts]))
+
+
 class _Build(Transformer[Token, Any]):
-    def name(self, *words: Token) -> str:
-        return json.loads(words[0], strict=False) if words[0].type == "QUOTED" else " ".join(words)
+    def all(self, parts: list[_Part]) -> Clause:
+        return _clause("and", parts)
 
-    def condition(self, variable: str, *words: Token) -> Condition:
-        """Bare words are taken as the term. The system later finds the hedges among them."""
-        negated = words[0].type == "NOT"
-        words = words[negated:]
-        if words[-1].type == "QUOTED":
-            return Condition(variable, self.name(words[-1]), negated, tuple(word.lower() for word in words[:-1]))
-        return Condition(variable, " ".join(words), negated)
+    def any(self, parts: list[_Part]) -> Clause:
+        return _clause("or", parts)
 
-    def all(self, *parts: Condition | Clause) -> Clause:
-        return _join("and", parts)
+    def conclusions(self, phrases: list[Token]) -> tuple[Condition, ...]:
+        return tuple([_condition(phrase.value) for phrase in phrases])
 
-    def any(self, *parts: Condition | Clause) -> Clause:
-        return _join("or", parts)
-
-    def conclusions(self, *parts: Condition) -> tuple[Condition, ...]:
-        return parts
-
-    def rule(self, *parts: Any) -> Rule:
+    def rule(self, parts: list[Any]) -> Rule:
         *premise, conclusions, weight = parts
-        clause = premise[0] if premise and isinstance(premise[0], Clause) else Clause("and", tuple(premise))
+        clause = premise[0] if premise and isinstance(premise[0], Clause) else _clause("and", premise)
         try:
             strength = 1.0 if weight is None else float(weight)
         except ValueError:
-            raise FuzzyError(f"The weight {str(weight)!r} is not a number. Write it like 'with 0.5'.") from None
+            raise FuzzyError(f"The weight {shown(weight.strip())} is not a number. Write it like 'with 0.5'.") from None
         return Rule(clause, conclusions, strength)
 
 
@@ -80,15 +88,12 @@ def parse_rule(text: str) -> Rule:
     >>> parse_rule("IF service is not poor OR food is good THEN tip is high WITH 0.5")
     <if service is not poor or food is good then tip is high with 0.5>
     """
+    check_limit(len(text), MAX_LINE_LENGTH, "characters in a rule")
+    check_limit(text.count("("), MAX_BRACKETS, "parentheses in a rule")
     try:
         rule: Any = _parser().parse(text)
     except UnexpectedInput as error:
         token = getattr(error, "token", None)
-        found = "text" if token is None else "end of the rule" if token.type == "$END" else repr(str(token))
-        raise FuzzyError(
-            f"Unexpected {found}. Write 'if <input> is [not] <term> [and|or ...] then <output> is <term> "
-            "[with <weight>]', and put a name that holds a keyword or brackets in double quotes."
-        ) from None
-    except json.JSONDecodeError:
-        raise FuzzyError("A quoted name holds a stray backslash. Write it twice.") from None
+        found = "text" if token is None else "end of the rule" if token.type == "$END" else shown(token.strip())
+        raise _unexpected(found) from None
     return rule

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.limits import MAX_RESOLUTION
+from torchfuzzy.limits import MAX_RESOLUTION, MAX_SPAN, MIN_SPAN
 from torchfuzzy.spec.terms import Category, Term
 
 OWN_SETTINGS = dict.fromkeys(["implication", "aggregation", "defuzzifier", "resolution"]) | {
@@ -66,6 +66,11 @@ class Variable:
             raise FuzzyError(
                 f"The range of {self.name!r} must be two finite numbers (low, high) with low < high, "
                 f"not {self.range!r}."
+            )
+        if not MIN_SPAN <= high - low <= MAX_SPAN:
+            raise FuzzyError(
+                f"The range of {self.name!r} must be from {MIN_SPAN:g} to {MAX_SPAN:g} long, not {high - low:g}. "
+                "Change its unit."
             )
         if not isinstance(self.terms, Mapping):
             raise FuzzyError(f"Give the terms of {self.name!r} by name: {{'low': Triangle(0, 0, 5), ...}}.")

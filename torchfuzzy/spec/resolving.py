@@ -1,0 +1,97 @@
+"""Matching the names in rules to a system's variables and terms."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from torchfuzzy.errors import FuzzyError, check_choice, shown, suggest
+from torchfuzzy.limits import MAX_CONDITIONS, MAX_HEDGES, MAX_RULES, check_limit, check_size
+from torchfuzzy.spec.names import named_value
+from torchfuzzy.spec.operators import VOTING, Method
+from torchfuzzy.spec.rules import HEDGES, Condition, Rule
+from torchfuzzy.spec.terms import Constant, Term
+from torchfuzzy.spec.variable import Variable
+
+
+class Resolver:
+    """Checks rules against variables. A conclusion that is a number adds a constant term to :attr:`outputs`."""
+
+    def __init__(self, inputs: Iterable[Variable], outputs: Iterable[Variable], methods: Mapping[str, Method]) -> None:
+        self.inputs = {variable.name: variable.terms for variable in inputs}
+        self.outputs = {variable.name: dict(variable.terms) for variable in outputs}
+        self.methods = methods
+
+    def resolve(self, rules: str | Iterable[str | Rule]) -> tuple[Rule, ...]:
+        """The rules, parsed where they are text, with their hedges told from their terms. Errors name the line."""
+        lines = enumerate(rules.split("\n") if isinstance(rules, str) else rules, start=1)
+        filled = ((n, line) for n, line in lines if not isinstance(line, str) or line.lstrip()[:1] not in ("", "#"))
+        numbered = list(islice(filled, MAX_RULES + 1))
+        check_size(rules=len(numbered))
+        resolved, conditions = [], 0
+        for number, line in numbered:
+            try:
+                rule = self._rule(line)
+            except FuzzyError as error:
+                raise FuzzyError(f"Rule on line {number} ({str(line).strip()[:200]}): {error}") from None
+            resolved.append(rule)
+            conditions += rule.size
+            check_limit(conditions, MAX_CONDITIONS, "conditions and conclusions")
+        return tuple(resolved)
+
+    def _rule(self, rule: str | Rule) -> Rule:
+        if isinstance(rule, str):
+            from torchfuzzy.spec.grammar import parse_rule
+
+            rule = parse_rule(rule)
+        if not isinstance(rule, Rule):
+            raise FuzzyError("A rule must be text or a Rule.")
+        if not rule.conclusions:
+            raise FuzzyError("A rule needs at least one conclusion.")
+        conclusions = tuple(map(self._conclusion, rule.conclusions))
+        if rule.weight > 1 and any(self.methods[c.variable].integrates for c in conclusions):
+            raise FuzzyError("Under the centroid and its kin, a weight must be between 0 and 1.")
+        if [c for c in rule.conditions if c.hedges or c.term not in self.inputs.get(c.variable, ())]:
+            return Rule(rule.premise.map(self._condition), conclusions, rule.weight)
+        return rule if conclusions == rule.conclusions else replace(rule, conclusions=conclusions)
+
+    def _condition(self, condition: Condition) -> Condition:
+        condition = _find("input", condition, self.inputs)
+        if condition.hedges[:1] == ("not",) and not condition.negated:
+            return replace(condition, negated=True, hedges=condition.hedges[1:])
+        return condition
+
+    def _conclusion(self, conclusion: Condition) -> Condition:
+        terms, method = self.outputs.get(conclusion.variable), self.methods.get(conclusion.variable)
+        of_classes = method is not None and method.defuzzifier in VOTING
+        if terms is not None and conclusion.term not in terms and not of_classes:
+            name = f"about {conclusion.term.removeprefix('about ')}"
+            if (value := named_value(name)) is not None:
+                terms.setdefault(name, Constant(value))
+                conclusion = replace(conclusion, term=name)
+        conclusion = _find("output", conclusion, self.outputs)
+        if method and conclusion.negated and not method.integrates and method.defuzzifier != "softmax":
+            raise FuzzyError(f"A conclusion cannot be negated under {method.defuzzifier!r}. Name the term to take.")
+        if of_classes and conclusion.hedges:
+            raise FuzzyError("A class cannot take a hedge. Give the rule a weight.")
+        return conclusion
+
+
+def _find(side: str, condition: Condition, variables: Mapping[str, Mapping[str, Term]]) -> Condition:
+    """The condition with its hedges told from its term's name. A term's whole name goes first."""
+    name = condition.variable
+    if name not in variables:
+        raise FuzzyError(f"There is no {side} {shown(str(name))}.{suggest(str(name), variables)}")
+    terms = variables[name]
+    while condition.term not in terms and len(condition.hedges) <= MAX_HEDGES:
+        term = str(condition.term)
+        first, _, rest = term.partition(" ")
+        if first.lower() not in HEDGES or not rest:
+            raise FuzzyError(f"{name!r} has no term {shown(term)}.{suggest(term, terms)}")
+        condition = replace(condition, term=rest, hedges=(*condition.hedges, first.lower()))
+    if condition.hedges:
+        check_limit(len(condition.hedges), MAX_HEDGES, "hedges on a term")
+    for count, hedge in enumerate(condition.hedges):
+        check_choice("hedge", hedge, HEDGES)
+        if (phrase := " ".join((*condition.hedges[count:], condition.term))) in terms:
+            raise FuzzyError(f"{phrase!r} could be a term or a hedge on one. Rename the term.")
+    return condition

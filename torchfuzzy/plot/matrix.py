@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.nn.truth import truth
 from torchfuzzy.plot import reading, style
-from torchfuzzy.spec import Condition, Constant, Linear, Rule, Variable
+from torchfuzzy.spec import Condition, Constant, Rule, Variable
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 24
 """Beyond these, cells have a colour and no text."""
@@ -22,7 +22,7 @@ _CHARACTER = 0.075
 def _places(variable: Variable, conditions: list[Condition]) -> dict[Condition, float]:
     """The centroid of each condition, from 0 to 1 over the range. Categories and linear terms get 0.5."""
     middles = {c: term.middle for c in conditions if isinstance(term := variable.terms[c.term], Constant)}
-    shapes = {name: term for name, term in variable.terms.items() if not isinstance(term, Constant | Linear)}
+    shapes = reading.shapes_of(variable)
     shaped = [c for c in dict.fromkeys(conditions) if c.term in shapes]
     if shaped and not variable.is_categorical:
         x = reading.grid(variable, 401)
@@ -35,8 +35,7 @@ def _places(variable: Variable, conditions: list[Condition]) -> dict[Condition, 
 def _row_label(number: int, rule: Rule) -> str:
     if rule.is_conjunction or not rule.conditions:
         return str(number)
-    is_flat = all(isinstance(part, Condition) for part in rule.premise.parts)
-    return f"{number} (or)" if is_flat else f"{number} (and, or)"
+    return f"{number} (or)" if rule.premise.depth == 1 else f"{number} (and, or)"
 
 
 def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
@@ -68,13 +67,14 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
         for condition in rule.conditions + rule.conclusions:
             cells.setdefault(column_of[condition.variable], []).append(condition)
         for column, own in cells.items():
-            shades[row, column] = np.mean([places[column][c] for c in own])
-            words[row, column] = ", ".join(map(style.term_label, own))
+            shades[row, column] = sum([places[column][c] for c in own]) / len(own)
+            if has_text:
+                words[row, column] = ", ".join(map(style.term_label, own))
         if has_weights:
             words[row, len(variables)] = f"{rule.weight:.3g}"
 
     letters = 18 if len(names) <= 7 else 16 if len(names) <= 12 else 9
-    words = {cell: style.wrap(text, letters) for cell, text in words.items()} if has_text else {}
+    words = {cell: style.wrap(text, letters) for cell, text in words.items()}
     heads = [style.wrap(name, letters, 3) if has_text else style.cut(name, 24) for name in names]
     widths = np.array([max(map(len, head.split("\n"))) if has_text else 1 for head in heads], dtype=float)
     for (_, column), text in words.items():

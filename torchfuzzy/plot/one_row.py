@@ -22,6 +22,11 @@ from torchfuzzy.spec import Condition, Linear, System, Variable
 _MOST_BARS, _MOST_OUTPUTS = 24, 4
 
 
+def _strongest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the ``count`` largest values, in their own order."""
+    return np.sort(np.argsort(-values, kind="stable")[:count])
+
+
 def _height(labels: Sequence[str]) -> float:
     return max(2.8, 1.1 + len(labels) * (0.36 if any("\n" in label for label in labels) else 0.26))
 
@@ -42,25 +47,31 @@ def _levels(system: System, output: Variable, firing: Tensor) -> tuple[list[Cond
     """The conclusions about an output that fire, and how strongly after their hedges."""
     found = [
         (place, conclusion)
-        for place, rule in enumerate(system.rules)
-        for conclusion in rule.conclusions
-        if conclusion.variable == output.name and firing[place] > output.cutoff
+        for place in (firing > output.cutoff).nonzero()[:, 0].tolist()
+        for conclusion in system.rules[place].conclusions
+        if conclusion.variable == output.name
     ]
     hedging = Hedging([c.hedges for _, c in found]).to(firing.dtype, firing.device)
     return [c for _, c in found], hedging(firing[[place for place, _ in found]].unsqueeze(1))
 
 
 def _sets(ax: Axes, system: System, output: Variable, firing: Tensor) -> None:
-    """Each rule's implied set, over their aggregate."""
+    """The implied sets of the strongest rules, over the aggregate of all."""
     (x, shapes), method = curves(output), system.method(output)
     conclusions, levels = _levels(system, output, firing)
-    for heights in shapes.values():
-        ax.plot(x.numpy(), heights.numpy(), color="#BBBBBB", linewidth=0.8)
+    outlines = np.ravel([np.append(heights.numpy(), np.nan) for heights in shapes.values()])  # one line, with gaps
+    ax.plot(np.tile(np.append(x.numpy(), np.nan), len(shapes)), outlines, color="#BBBBBB", linewidth=0.8)
     if conclusions:
         whole = torch.stack([1 - shapes[c.term] if c.negated else shapes[c.term] for c in conclusions])
         implied = NORMS[method.implication].pair(whole, levels)
         ax.fill_between(x.numpy(), NORMS[method.aggregation].reduce(implied).numpy(), color=style.BLUE, alpha=0.25)
-        ax.plot(x.numpy(), implied.T.numpy(), color=style.BLUE, linewidth=1.2, label="implied")
+        ax.plot(
+            x.numpy(),
+            implied[_strongest(levels[:, 0].numpy(), _MOST_BARS)].T.numpy(),
+            color=style.BLUE,
+            linewidth=1.2,
+            label="implied",
+        )
     if len(shapes) <= 9:
         peaks = [float(x[heights == heights.max()].mean()) for heights in shapes.values()]
         names = [style.wrap(name, max(6, 40 // max(1, len(shapes)))) for name in shapes]
@@ -96,7 +107,7 @@ def _result(ax: Axes, system: System, output: Variable, firing: Tensor, row: Ten
     name, is_missing = style.cut(output.name, 30), np.isnan(result[0])
     if output.is_categorical:
         classes = list(output.terms)
-        shown = np.sort(np.argsort(-result, kind="stable")[:12])
+        shown = _strongest(result, 12)
         _bars(ax, [style.wrap(classes[place], 16) for place in shown], result[shown].round(3))
         ax.set_xlim(0, 1.2)
         ax.set_xticks([0, 0.5, 1])
@@ -135,7 +146,7 @@ def rule_viewer(model: Mamdani, row: Any, ax: Sequence[Axes] | None = None, *, o
     with torch.no_grad():
         firing = model.firing(reading.placed(model, x))[0].cpu().double()
     result = reading.evaluate(model, x)[0]
-    shown = np.sort(np.argsort(-firing.numpy(), kind="stable")[:_MOST_BARS])
+    shown = _strongest(firing.numpy(), _MOST_BARS)
     labels = [style.rule_label(place + 1, system.rules[place]) for place in shown]
     if ax is None:
         height = max(_height(labels), 2.2 * len(outputs))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.nn import Mamdani, tables
-from torchfuzzy.spec import System, Variable
+from torchfuzzy.spec import Constant, Linear, System, Term, Variable
 
 
 def system_of(model: Mamdani, *, needs_rules: bool = False) -> System:
@@ -85,6 +85,11 @@ def placed(model: Mamdani, x: Tensor) -> Tensor:
 def evaluate(model: Mamdani, x: Tensor) -> np.ndarray:
     """The model's outputs for rows on the CPU."""
     return torch.cat([model(placed(model, part)).cpu() for part in x.split(8192)]).double().numpy()
+
+
+def shapes_of(variable: Variable) -> dict[str, Term]:
+    """The terms that have a curve, and not a single value."""
+    return {name: term for name, term in variable.terms.items() if not isinstance(term, Constant | Linear)}
 
 
 def grid(variable: Variable, count: int) -> Tensor:

@@ -1,13 +1,16 @@
 """The heat map of rule similarity."""
 
+import math
+
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from torch.nn.functional import max_pool2d
 
-from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import Mamdani
+from torchfuzzy.plot import reading
 from torchfuzzy.similarity import rule_similarity
 from torchfuzzy.spec import Rule
 
@@ -15,6 +18,8 @@ _MOST_DESCRIBED = 10
 """Up to this many rules, rows show their conditions and cells their values."""
 _MOST_NUMBERED = 25
 """Up to this many rules, each has a tick."""
+_MOST_CELLS = 1000
+"""Beyond this many rules, a cell stands for a block of them and shows its most alike pair."""
 _LINE = 32
 """Characters in a line of a row's label."""
 
@@ -40,12 +45,11 @@ def similarity_matrix(model: Mamdani, method: str = "geometric_mean", ax: Axes |
         method: One of :data:`torchfuzzy.similarity.METHODS`.
         ax: Where to draw. By default, on a new figure.
     """
-    rules = model.rules
+    rules = reading.system_of(model, needs_rules=True).rules
     count = len(rules)
-    if not count:
-        raise FuzzyError("The model has no active rules, so there is nothing to draw.")
     with torch.no_grad():
-        values = rule_similarity(model, method).cpu().double().numpy()
+        pairs = rule_similarity(model, method).unsqueeze(0)
+    values = max_pool2d(pairs, math.ceil(count / _MOST_CELLS), ceil_mode=True)[0].cpu().double().numpy()
     described = count <= _MOST_DESCRIBED
     if ax is None:
         _, ax = plt.subplots(figsize=(8 if described else 6.8, 5.6), layout="compressed")

@@ -44,7 +44,7 @@ def rule_label(number: int, rule: Rule, width: int = 64) -> str:
     premise = str(rule.premise) if rule.conditions else "otherwise"
     words = term_label if len({c.variable for c in rule.conclusions}) == 1 else str
     text = f"{number}: {premise} → {', '.join(map(words, rule.conclusions))}"
-    first, *rest = textwrap.wrap(text, width)
+    first, *rest = textwrap.wrap(cut(text, 10 * width), width)
     return "\n".join([first, cut(" ".join(rest), width)] if rest else [first])
 
 

@@ -9,16 +9,20 @@ from torch import Tensor
 
 from torchfuzzy.nn import Mamdani, memberships
 from torchfuzzy.plot import reading, style
-from torchfuzzy.spec import Constant, Linear, Variable
+from torchfuzzy.spec import Linear, Variable
 
 _MOST_NAMED_VALUES = 6
+_MOST_CORNERS = 400
+"""Beyond this many, corners are closer than the eye can tell, and curves keep to even steps."""
 
 
 def curves(variable: Variable) -> tuple[Tensor, dict[str, Tensor]]:
     """Points over the range, and the memberships there of each term that has a shape."""
-    shapes = {name: term for name, term in variable.terms.items() if not isinstance(term, Constant | Linear)}
+    shapes = reading.shapes_of(variable)
     low, high = variable.range
-    corners = [value for term in shapes.values() for value in term.parameters if low < value < high]
+    corners = list({value for term in shapes.values() for value in term.parameters if low < value < high})
+    if len(corners) > _MOST_CORNERS:
+        corners = []
     x = torch.cat([reading.grid(variable, 401), torch.tensor(corners, dtype=torch.float64)]).unique()
     if not shapes:
         return x, {}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import torchfuzzy as fz
-from torchfuzzy.cli import main, training_data
+from torchfuzzy.cli import main, predicting, training_data
 from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.tables import parquet, parsing, workbook
 
@@ -186,6 +186,79 @@ def test_explain_gives_strengths_for_a_centroid(run):
 )
 def test_report_arguments(run, clean, arguments, message):
     assert message in run(f"report {arguments}", fails=True)
+
+
+def test_a_row_of_totals_is_not_learned_from(run):
+    rows = "firm,x,y\n" + "".join(f"{firm},{n},{2 * n}\n" for n, firm in enumerate("abcab"))
+    Path("data.csv").write_text(rows + "Total,10,20\n")
+    assert "Row 7 holds totals" in run(f"fit data.csv {FIT}", fails=True)
+    Path("data.csv").write_text(rows + "Total,5,10\n")
+    assert len(load("data.csv").target) == 6
+
+
+def test_full_width_letters_are_the_same_label(run):
+    Path("data.csv").write_text("c,y\nLeeds,1\nLeeds,2\nＬｅｅｄｓ,3\nm²,4\nm2,5\n", encoding="utf-8")
+    assert load("data.csv").inputs["c"].tolist() == ["Leeds", "Leeds", "Leeds", "m²", "m2"]
+
+
+def test_numbers_past_a_float_are_not_class_codes(run):
+    Path("data.csv").write_text("x,y\n" + "1,12345678901234567\n2,22345678901234567\n" * 3)
+    assert load("data.csv").task == "regression"
+
+
+def save_line(top):
+    """A model that predicts ``top * x / 10_000``."""
+    fz.save(
+        fz.from_text(f"""
+            conjunction: product, defuzzifier: center_average
+            input x in [0, 10000]
+              low: Triangle(0, 0, 10000)
+              high: Triangle(0, 10000, 10000)
+            output y in [0, {top}]
+            if x is low then y is 0
+            if x is high then y is {top}
+        """),
+        "line.json",
+    )
+
+
+def test_explain_reads_a_row_in_the_light_of_the_others(run):
+    save_line(10_000)
+    Path("new.csv").write_text('x,n\n1.234,a\n"2.345,5",b\nwrong,c\n')
+    assert "Row 2: y = 1234\n" in run("explain line.json new.csv --row 2")
+
+
+def test_explain_writes_huge_and_comma_numbers(run):
+    save_line(1e200)
+    Path("new.csv").write_text("x;n\n2500,0;a\n")
+    assert "+2.500e+199  rule 2" in run("explain line.json new.csv")
+    save_line(10)
+    run("explain line.json new.csv --out e.csv")
+    assert Path("e.csv").read_text().splitlines()[1] == "2500,0;a;2,5;0;2,5;0"
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.parquet", "new.xlsx"])
+def test_identifiers_pass_through_predict(run, monkeypatch, name):
+    monkeypatch.setattr(predicting, "ADDED_CELLS", 1)
+    save_line(10)
+    Path("new.csv").write_text("id,code,x\n12345678901234567,00042,2500\n,00700,5000\n")
+    ids = pd.array([12345678901234567, None], "Int64")
+    pd.DataFrame({"id": ids, "code": ["00042", "00700"], "x": [2500, 5000]}).to_parquet("new.parquet")
+    book = openpyxl.Workbook()
+    for row in (["id", "code", "x"], ["12345678901234567", 42, 2500], [None, 700, 5000]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 2).number_format = "00000"
+    book.save("new.xlsx")
+    run(f"predict line.json {name} --out p.csv")
+    assert Path("p.csv").read_text().splitlines()[1:] == ["12345678901234567,00042,2500,2.5", ",00700,5000,5"]
+
+
+@pytest.mark.parametrize("cell", ["1e400", "-inf", "Infinity", "$1e400"])
+def test_an_infinite_cell_is_named(run, cell):
+    save_line(10)
+    Path("new.csv").write_text(f"x,y\n1,2\n{cell},3\n")
+    for command in ("predict line.json new.csv --out p.csv", "report line.json new.csv --out r.html"):
+        assert f"Row 3, column 'x': {cell!r} is not a finite number" in run(command, fails=True)
 
 
 def test_a_nul_character_is_named(run):

@@ -58,3 +58,9 @@ def test_installed_command_works(package, tmp_path):
     fz.save(fz.Mamdani([speed], [brake], rules), tmp_path / "model.json")
     shown = run(site / "bin" / "torchfuzzy", "show", "model.json", cwd=tmp_path, env=env)
     assert "if speed is fast then brake is hard" in shown
+
+    # The report's template is data, which a wheel holds only if the build takes it along.
+    (tmp_path / "data.csv").write_text("speed\n2\n7\n")
+    if package is wheel:
+        run(site / "bin" / "torchfuzzy", "report", "model.json", "data.csv", "--out", "r.html", cwd=tmp_path, env=env)
+        assert "<h1>Rules for brake</h1>" in (tmp_path / "r.html").read_text(encoding="utf-8")

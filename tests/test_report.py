@@ -6,14 +6,18 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from sklearn.metrics import r2_score, root_mean_squared_error
 
 import torchfuzzy as fz
 from torchfuzzy.cli import reporting
 from torchfuzzy.cli.settings import ReadSettings
+from torchfuzzy.cli.tables import Rows, Table, parsing, sampled
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators import FuzzyRegressor
 from torchfuzzy.report import evidence, page, scoring
+from torchfuzzy.report.figures import r2_and_rmse
 
 MARKUP = '<img src=x onerror="document.title=1">$^$' + "W" * 60
 LABEL = "<script>document.title=1</script>"
@@ -92,7 +96,8 @@ def test_another_model_is_never_called_held_out(frame, tmp_path):
 
 
 def test_support_coverage_and_parts(frame, learned):
-    support, best = evidence.support_and_coverage(fz.from_text(HAND_WRITTEN), pd.DataFrame({"a": [0, 0.25, 0.5]}))
+    model = fz.from_text(HAND_WRITTEN)
+    support, best = evidence.support_and_coverage(model, model.outputs[0], pd.DataFrame({"a": [0, 0.25, 0.5]}))
     assert support == pytest.approx([0.75, 0.25])
     assert best == pytest.approx([1, 0.75, 0.5])
     examples = evidence.examples(learned, learned.outputs[0], frame, learned.predict(frame)["y"], frame["y"])
@@ -112,6 +117,52 @@ def test_a_wrong_target_writes_nothing(frame, learned, tmp_path, target, message
     with pytest.raises(FuzzyError, match=message):
         report(tmp_path, frame, learned, target)
     assert not (tmp_path / "report.html").exists()
+
+
+def test_only_a_sample_is_kept_but_every_row_is_checked(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MAX_ROWS", 30)
+    monkeypatch.setattr(parsing, "BLOCK_CHARS", 200)
+    monkeypatch.delattr(Table, "read")
+    model, table = fz.from_text(HAND_WRITTEN), frame.copy()
+    table.loc[::10, "a"], table.loc[:4, "y"] = 2, np.nan
+    text = report(tmp_path, table, model)
+    for words in ("on 80 rows", "random sample of 30 rows", "in 8 of 80 rows", "leave out 5 rows"):
+        assert words in text
+    with pytest.raises(FuzzyError, match="Row 81"):
+        report(tmp_path, table.assign(y=[1] * 79 + ["x"]), model)
+
+
+def test_a_sample_is_in_order_and_from_all_blocks():
+    blocks = [Rows(pa.table({"0": part.astype(str)}), part) for part in np.split(np.arange(10_000), 10)]
+    rows = sampled(blocks, 2000, 0)
+    assert list(map(int, rows.cells["0"].to_pylist())) == sorted(set(rows.numbers)) == rows.numbers.tolist()
+    assert np.bincount(rows.numbers // 1000) == pytest.approx([200] * 10, abs=50)  # four standard deviations
+    assert sampled(blocks, 10_001, 0).numbers.tolist() == list(range(10_000))
+
+
+@pytest.mark.parametrize("suffix", [".json", ".fis"])
+def test_a_page_is_about_one_of_several_outputs(tmp_path, suffix):
+    a, y, z = (fz.Variable(n, (0, 1), {"low": fz.Triangle(0, 0, 1), "high": fz.Triangle(0, 1, 1)}) for n in "ayz")
+    model = fz.Mamdani([a], [y, z], "if a is low then y is low\nif a is high then z is high")
+    fz.save(model, (tmp_path / "model").with_suffix(suffix))
+    (tmp_path / "data.csv").write_text("a,y,z\n" + "0.2,0,1\n" * 15 + "0.9,0,1\n" * 5)
+    out = tmp_path / "report.html"
+    reporting.run((tmp_path / "model").with_suffix(suffix), tmp_path / "data.csv", out, "z", 0, ReadSettings())
+    text = re.sub("<[^>]*>", "", out.read_text(encoding="utf-8"))
+    assert "2If a is high, then z is high.37.5%" in text
+    assert "25.0%of rows match a rule well" in text
+    assert "y is low" not in text
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_scores_hold_at_any_scale(frame, scale):
+    actual, predicted = frame["y"].to_numpy(), 10 * frame["a"].to_numpy()
+    expected = r2_score(actual, predicted), root_mean_squared_error(actual, predicted)
+    r2, rmse = r2_and_rmse(actual * scale, predicted * scale)
+    assert (r2, rmse / scale) == pytest.approx(expected)
+    model, inputs = fz.from_text(HAND_WRITTEN), frame[["a"]].assign(b=frame["b"] * scale)
+    figures = scoring.score(model, model.outputs[0], inputs, frame["y"] * scale, 0, learned_here=False).figures
+    assert min(figures["Linear model"][0], figures["Boosted trees"][0]) > 0.95
 
 
 def test_in_a_browser(marked_up):

@@ -14,6 +14,7 @@ from torchfuzzy.cli.terminal import listed
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.nn.explaining import NO_RULE
 from torchfuzzy.nn.tables import encode
+from torchfuzzy.report.evidence import concerned
 from torchfuzzy.spec.printing import rule_text
 
 
@@ -37,7 +38,7 @@ class Explainer:
         check_choice("output", name, names)
         self.model, self.output = model, model.outputs[names.index(name)]
         self.rules = list(map(rule_text, model.system.rules))
-        self._concerned = [any(c.variable == name for c in rule.conclusions) for rule in model.system.rules]
+        self._concerned = concerned(model, self.output)
         self.measure = "strength"
         if model.system.method(self.output).defuzzifier in ("center_average", "softmax"):
             self.measure = "probability" if self.output.is_categorical else "contribution"

@@ -43,7 +43,7 @@ def _paragraph(record: dict[str, Any], explainer: Explainer) -> str:
         return "\n".join([*lines, f"  {absent}"])
     strengths = explainer.measure == "strength"
     places = 3 if explainer.measure != "contribution" else max(0, 3 - math.floor(math.log10(abs(rules[0]["value"]))))
-    style = f"{'' if strengths else '+'}.{places}f" if places < 10 else "+.3e"
+    style = f"{'' if strengths else '+'}.{places}f" if places < 10 and abs(rules[0]["value"]) < 1e15 else "+.3e"
     entries = [
         (format(rule["value"], style), f"rule {rule['rule']}: {rule['text']}" if rule["rule"] else NO_RULE)
         for rule in rules[:MOST_RULES]

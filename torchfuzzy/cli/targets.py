@@ -20,7 +20,7 @@ CLASS_CODES = ([-1, 0, 1], [0, 1, 2], [1, 2, 3])  # longer runs are as often rat
 def holds_codes(target: pd.Series) -> tuple[bool, str]:
     """Whether a numeric target is clearly class codes, and why."""
     values = np.unique(target.dropna())
-    whole = bool((values == values.round()).all())
+    whole = bool(((values == values.round()) & (np.abs(values) < 2**53)).all())  # larger ones have lost digits
     repeated = target.count() >= 2 * len(values)
     if whole and repeated and (len(values) == 2 or values.tolist() in CLASS_CODES):
         return True, f"the target holds only {', '.join(str(int(value)) for value in values)}"

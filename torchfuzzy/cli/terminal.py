@@ -5,11 +5,18 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import IO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _abandon(stream: IO[str]) -> None:
+    """Send a broken stream nowhere. Python would try its unwritten text again at exit, and complain."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str, *, aside: bool = False) -> None:
@@ -21,9 +28,7 @@ def say(text: str, *, aside: bool = False) -> None:
     try:
         print(_CONTROL.sub("?", text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
     except OSError as error:
-        # Python would try the unwritten text again at exit, and complain.
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+        _abandon(stream)
         if not aside:
             raise OSError(error.errno, error.strerror, "standard output") from None
 
@@ -46,6 +51,7 @@ def listed(items: Sequence[object], most: int = 20) -> str:
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         """Go on with the work when nobody reads its progress."""
+        _abandon(self.file)
         self.quiet = True
 
 

@@ -41,11 +41,19 @@ def _firing(model: Mamdani, inputs: pd.DataFrame) -> np.ndarray:
     return model.firing(tables.encode(model.inputs, inputs).to(model.device)).cpu().numpy()
 
 
-def support_and_coverage(model: Mamdani, inputs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each rule's mean truth, and each row's greatest truth among the rules with conditions. Weights do not count."""
+def concerned(model: Mamdani, output: Variable) -> np.ndarray:
+    """Which rules conclude something about ``output``."""
+    return np.array([any(c.variable == output.name for c in rule.conclusions) for rule in model.rules], dtype=bool)
+
+
+def support_and_coverage(model: Mamdani, output: Variable, inputs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each rule's mean truth, and each row's greatest truth among ``output``'s rules with conditions.
+
+    Weights do not count.
+    """
     rules = model.rules
     weights = np.array([rule.weight or 1.0 for rule in rules])
-    conditional = np.array([bool(rule.conditions) for rule in rules], dtype=bool)
+    conditional = np.array([bool(rule.conditions) for rule in rules], dtype=bool) & concerned(model, output)
     total, best = np.zeros(len(rules)), np.zeros(len(inputs))
     size = max(1, tables.CHUNK_NUMBERS // max(len(rules), inputs.shape[1]))
     for start in range(0, len(inputs), size):
@@ -97,8 +105,7 @@ def examples(
         try:
             values, additive = model.explain(row, output=output.name).to_numpy()[0], True
         except FuzzyError:
-            concerned = [any(c.variable == output.name for c in rule.conclusions) for rule in model.rules]
-            values, additive = np.nan_to_num(_firing(model, row)[0]) * concerned, False
+            values, additive = np.nan_to_num(_firing(model, row)[0]) * concerned(model, output), False
         sizes = np.abs(values)
         top = [int(at) for at in np.argsort(-sizes, kind="stable")[:MAX_PARTS] if sizes[at] > sizes.max() / 1000]
         parts = [(at if at < len(model.rules) else None, float(values[at])) for at in top]

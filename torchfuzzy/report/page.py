@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import matplotlib
@@ -108,11 +109,12 @@ def render(
     if len(inputs) > MAX_ROWS:
         sample = np.sort(np.random.default_rng(seed).choice(len(inputs), MAX_ROWS, replace=False))
         inputs, target = inputs.iloc[sample], None if target is None else target.iloc[sample]
-    rules, variables = model.rules, {variable.name: variable for variable in model.inputs}
+    rules = dict(compress(enumerate(model.rules), evidence.concerned(model, output)))
+    variables = {variable.name: variable for variable in model.inputs}
     labelled = {variable.name for variable in (*model.inputs, *model.outputs) if variable.is_categorical}
-    support, best = evidence.support_and_coverage(model, inputs)
+    support, best = evidence.support_and_coverage(model, output, inputs)
     predicted = model.predict(inputs)[output.name]
-    uses = Counter(name for rule in rules for name in dict.fromkeys(c.variable for c in rule.conditions))
+    uses = Counter(name for rule in rules.values() for name in dict.fromkeys(c.variable for c in rule.conditions))
     shown = [name for name, _ in uses.most_common(MAX_INPUTS)]
     pictures = {name: _picture(model, name, inputs) for name in shown if name not in labelled}
     if model.system.method(output).integrates and not output.is_categorical:
@@ -147,9 +149,9 @@ def render(
         min_rows=MIN_ROWS_TO_SCORE,
         rules=rules,
         sentence=lambda place: _sentence(rules[place], labelled),
-        listed=sorted(np.argsort(-support, kind="stable")[:MAX_RULES].tolist()),
-        weighted=any(rule.weight != 1 for rule in rules),
-        has_otherwise=any(not rule.conditions for rule in rules),
+        listed=sorted(sorted(rules, key=lambda place: -support[place])[:MAX_RULES]),
+        weighted=any(rule.weight != 1 for rule in rules.values()),
+        has_otherwise=any(not rule.conditions for rule in rules.values()),
         support=support,
         variables=variables,
         uses=uses,

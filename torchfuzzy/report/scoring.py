@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
 from torchfuzzy.estimators.columns import MAX_CATEGORIES
@@ -60,8 +60,10 @@ def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: 
     words = list(x.columns.drop(numbers))
     for column in words:
         x[column] = x[column].astype(object).fillna("").astype(str)
+    # Inputs and target are brought near 1 first, since squares of them overflow, and the trees work in float32.
+    scaler = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), MaxAbsScaler(), StandardScaler())
     encoder = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()), numbers),
+        (scaler, numbers),
         (OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES + 1, sparse_output=False), words),
     )
     encoded = encoder.fit(x.iloc[train]).transform(x)
@@ -73,7 +75,10 @@ def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: 
         "Linear model": LogisticRegression(max_iter=1000) if classes else Ridge(),
         "Boosted trees": boosted(min_samples_leaf=leaf, early_stopping=stopping, random_state=seed),
     }
-    return {name: learner.fit(encoded[train], y[train]).predict(encoded) for name, learner in learners.items()}
+    if classes:
+        return {name: learner.fit(encoded[train], y[train]).predict(encoded) for name, learner in learners.items()}
+    unit = np.abs(y).max() or 1.0
+    return {name: unit * one.fit(encoded[train], y[train] / unit).predict(encoded) for name, one in learners.items()}
 
 
 def _figures(actual: np.ndarray, predicted: np.ndarray, classes: bool) -> tuple[float, float]:

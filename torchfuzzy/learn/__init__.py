@@ -6,7 +6,8 @@ from torchfuzzy.learn.extract import extract_rules, grid_model
 from torchfuzzy.learn.growing import grow
 from torchfuzzy.learn.merging import MergeReport, merge
 from torchfuzzy.learn.partition import Partition, even_partition
-from torchfuzzy.learn.pruning import prune, reextract, support
+from torchfuzzy.learn.pruning import prune, support
+from torchfuzzy.learn.reextraction import reextract
 from torchfuzzy.learn.rough import rough_classifier
 from torchfuzzy.learn.roughset import DecisionTable
 from torchfuzzy.learn.ssf import ssf

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.learn.editing import Loss, all_or_nothing
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.nn.centroid import inner_range
 from torchfuzzy.spec import Gaussian
@@ -113,7 +114,7 @@ def anneal_centres(
 @torch.no_grad()
 def anneal(
     model: Mamdani,
-    loss: Callable[[], float],
+    loss: Loss,
     schedule: Schedule | None = None,
     *,
     seed: int = 0,
@@ -136,17 +137,14 @@ def anneal(
     ends = [inner_range(bank.variables[name]) for name in bank.knots]
     ends += [(float(values[c] - values[sigma]), float(values[c] + values[sigma])) for c, sigma in free]
     ranges = torch.tensor(ends, dtype=torch.float64).reshape(-1, 2)
-    targets, start = places[real].to(raw.device), raw.clone()
+    targets = places[real].to(raw.device)
 
     def score(centres: Tensor) -> float:
         raw[targets] = centres[real].to(raw)
         return float(loss())
 
     first = values[places].where(real, torch.inf)
-    try:
+    with all_or_nothing(model):
         result = anneal_centres(first, lambda c: neighbours(c, ranges), score, schedule, seed=seed, progress=progress)
-    except BaseException:
-        raw.copy_(start)
-        raise
-    score(result.centres)
+        score(result.centres)
     return result

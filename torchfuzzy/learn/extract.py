@@ -1,90 +1,22 @@
 """Rules from the cells of a partition that rows occupy."""
 
-import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.functional.norms import NORMS, outer
-from torchfuzzy.learn.partition import Partition
+from torchfuzzy.learn.cells import Contributions, contributions, strides
+from torchfuzzy.learn.partition import Partition, check_scale
 from torchfuzzy.learn.ranks import gathered
-from torchfuzzy.limits import MAX_GRID_INPUTS
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Clause, Condition, Rule, Term, Triangle, Variable
 from torchfuzzy.spec.names import default_names, rounded, rounded_range, value_name
-from torchfuzzy.spec.system import DUALS
 
 CHUNK_ENTRIES = 2**21
-
-
-def check_width(inputs: int) -> None:
-    """Refuse a table too wide for a grid."""
-    if inputs > MAX_GRID_INPUTS:
-        raise FuzzyError(
-            f"The table has {inputs} input columns, and a grid takes at most {MAX_GRID_INPUTS}: each row would "
-            f"touch 2^{inputs} rules. Choose up to {MAX_GRID_INPUTS} columns."
-        )
-
-
-def strides(partition: Partition) -> list[int]:
-    """How far a cell's number moves with each input's term."""
-    sizes = partition.sizes
-    return [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
-
-
-class Contributions(NamedTuple):
-    """What each row gives to the cells around it.
-
-    A row lies in one *box* between neighbouring centres, and the cells are the box's corners.
-
-    Attributes:
-        cells: The numbers of the cells that may be touched, sorted.
-        slots: ``(corners, boxes)``, indices into ``cells``.
-        box: ``(corners, rows)``, each row's box, the same for every corner.
-        degree: ``(corners, rows)``, the t-norm of the row's memberships in that corner's cell.
-    """
-
-    cells: Tensor
-    slots: Tensor
-    box: Tensor
-    degree: Tensor
-
-    def add_up(self, values: Tensor) -> Tensor:
-        """Sum ``values`` ``(corners, rows)`` by cell."""
-        by_box = values.new_zeros(self.slots.shape).scatter_add_(1, self.box, values)
-        return values.new_zeros(len(self.cells)).scatter_add_(0, self.slots.flatten(), by_box.flatten())
-
-    def read(self, values: Tensor) -> Tensor:
-        """``values``, one for each cell, at each row's corners."""
-        return values.take(self.slots).gather(1, self.box)
-
-
-def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
-    """``unique`` with the inverse, without a sort where all numbers are below a small ``limit``."""
-    if limit > 8 * numbers.numel():
-        return numbers.unique(return_inverse=True)
-    present = torch.bincount(numbers.flatten()).sign()
-    return present.nonzero()[:, 0], (present.cumsum(0) - 1).take(numbers)
-
-
-def contributions(partition: Partition, columns: Tensor, conjunction: str) -> Contributions:
-    """Each row's contribution to the at most 2^inputs cells around it. ``columns`` is ``(inputs, rows)``."""
-    check_choice("conjunction", conjunction, DUALS)
-    check_width(len(columns))
-    lower, part = partition.locate(columns)
-    steps, sizes = strides(partition), partition.sizes
-    varying = [column for column, size in enumerate(sizes) if size > 1]
-    sides = [torch.stack([1 - part[column], part[column]]) for column in varying]
-    degree = outer(NORMS[conjunction].pair, sides or [torch.ones_like(part[:1])])
-    jumps = [lower.new_tensor([[0], [steps[column]]]) for column in varying]
-    corners = outer(torch.add, jumps or [lower.new_zeros(1, 1)])
-    base = (lower * lower.new_tensor(steps).unsqueeze(1)).sum(0)
-    boxes, box = _distinct(base, math.prod(sizes))
-    return Contributions(*_distinct(boxes + corners, math.prod(sizes)), box.expand_as(degree), degree)
+"""Rows times corners that are worked on at once."""
 
 
 @dataclass(frozen=True)
@@ -137,18 +69,18 @@ def rules_from_sums(cells: Tensor, sums: Tensor, rows: int) -> CellRules:
     return CellRules(cells[occupied], sums[0] / rows, sums[2:] / sums[1])
 
 
-def as_targets(y: Tensor, rows: int) -> Tensor:
-    """``y`` as ``(outputs, rows)`` in float64."""
-    if len(y) != rows:
-        raise FuzzyError(f"There are {rows} rows of inputs but {len(y)} targets.")
+def as_targets(y: Tensor, x: Tensor) -> Tensor:
+    """``y`` as ``(outputs, rows)`` in float64, on the device of ``x``."""
+    if len(y) != len(x):
+        raise FuzzyError(f"There are {len(x)} rows of inputs but {len(y)} targets.")
     if not y.isfinite().all():
         raise FuzzyError("The target has empty or infinite values. Leave those rows out.")
-    return y.reshape(rows, -1).T.double().contiguous()
+    return (y.flatten(1).T if y.dim() > 1 else y[None]).detach().to(x.device, torch.float64).contiguous()
 
 
 def _chunks(partition: Partition, x: Tensor, y: Tensor, conjunction: str) -> Iterator[tuple[Contributions, Tensor]]:
     size = max(1, CHUNK_ENTRIES >> x.shape[1])
-    for rows, targets in zip(x.split(size), as_targets(y, len(x)).split(size, 1), strict=True):
+    for rows, targets in zip(x.split(size), as_targets(y, x).split(size, 1), strict=True):
         yield contributions(partition, partition.columns(rows), conjunction), targets
 
 
@@ -179,17 +111,39 @@ def extract_rules(
     """
     parts: list[tuple[Tensor, Tensor]] = []
     for given, targets in _chunks(partition, x, y, conjunction):
-        parts = [_merged([*parts, (given.cells.cpu(), cell_sums(given, targets, support).cpu())])]
-    cells, sums = _merged(gathered(parts[0], distributed))
+        parts.append((given.cells.cpu(), cell_sums(given, targets, support).cpu()))
+        # Merging only when the cells have doubled keeps the sorting linear in the rows.
+        if sum(len(cells) for cells, _ in parts) > 2 * len(parts[0][0]):
+            parts = [_merged(parts)]
+    cells, sums = _merged(gathered(_merged(parts), distributed))
     return rules_from_sums(cells.to(x.device), sums.to(x.device), sum(gathered(len(x), distributed)))
 
 
 def output_variable(name: str, target: Tensor) -> Variable:
     """A target's variable, still with no terms. Its mean is the default."""
     low, high = float(target.min()), float(target.max())
+    check_scale(name, low, high)
     span = high - low or max(1.0, abs(low) * 1e-3)
     ends = (low, high) if low < high else (low - span / 2, high + span / 2)
     return Variable(name, rounded_range(*ends), default=rounded(float(target.mean()), span))
+
+
+def output_variables(targets: Tensor, names: Sequence[str] | None) -> list[Variable]:
+    """An :func:`output_variable` for each row of ``targets``."""
+    names = names or default_names("y", len(targets))
+    if len(names) != len(targets):
+        raise FuzzyError(f"There are {len(names)} names for {len(targets)} targets.")
+    return list(map(output_variable, names, targets))
+
+
+def _with_triangles(variable: Variable, centres: Sequence[float], reaches: Sequence[float]) -> Variable:
+    """``variable`` with a triangle on each centre, named by its value."""
+    terms, taken = dict[str, Term](), Counter[str]()
+    for centre, reach in zip(centres, reaches, strict=True):
+        taken[name := value_name(centre, variable.span)] += 1
+        points = (rounded(centre + side * reach, variable.span) for side in (-1, 0, 1))
+        terms[name if taken[name] == 1 else f"{name} [{taken[name]}]"] = Triangle(*points)
+    return replace(variable, terms=terms)
 
 
 def premises(partition: Partition, cells: Tensor) -> list[Clause]:
@@ -225,13 +179,8 @@ def grid_model(
         sums += CellRules(given.cells, found[0], found).spread(found, rules.cells)
     order = rules.support.argsort(descending=True, stable=True)
     reaches = (sums[1:] / sums[0]).nan_to_num(0.0)[:, order].tolist()
-    outputs = []
-    for index, name in enumerate(names or default_names("y", len(reaches))):
-        variable, terms = output_variable(name, y.reshape(len(y), -1)[:, index].double()), dict[str, Term]()
-        for centre, reach in zip(rules.centres[index, order].tolist(), reaches[index], strict=True):
-            points = (rounded(centre + side * reach, variable.span) for side in (-1, 0, 1))
-            terms[value_name(centre, variable.span, terms)] = Triangle(*points)
-        outputs.append(replace(variable, terms=terms))
+    parts = zip(output_variables(as_targets(y, x), names), rules.centres[:, order].tolist(), reaches, strict=True)
+    outputs = [_with_triangles(*part) for part in parts]
     conclusions = zip(*([Condition(v.name, term) for term in v.terms] for v in outputs), strict=True)
     built = list(map(Rule, premises(partition, rules.cells[order]), conclusions))
     return Mamdani(

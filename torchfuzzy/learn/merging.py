@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.merger import Merger, RuleMerge, TermMerge
-from torchfuzzy.learn.pruning import Loss, row_chunks, support, within
-from torchfuzzy.learn.ranks import total
+from torchfuzzy.learn.pruning import support
+from torchfuzzy.learn.ranks import gathered, total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity.measures import METHODS
 
-T = TypeVar("T")
+T = TypeVar("T", RuleMerge, TermMerge)
 
 
 @dataclass
@@ -44,16 +45,30 @@ class MergeReport:
 def _drift(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
     """1 plus the root mean square by which the predictions have moved, in their standard deviations."""
     rows = torch.cat(list(row_chunks(model, x)))
-    before = model(rows).double()
-    known, before = before.isfinite(), before.nan_to_num(0.0)
+    predicted = model(rows)
+    known = predicted.isfinite()
+    before = predicted.double().where(known, 0.0)
+    # In units of the largest prediction, squares neither overflow nor vanish.
+    largest = torch.cat([before.abs().cpu(), torch.zeros(1, before.shape[1])]).amax(0)
+    unit = torch.stack(gathered(largest, distributed)).amax(0).to(before)
+    unit = unit.where(unit > 0, 1.0)
     count = total(known.sum(0), distributed).clamp_min(1)
-    spread = total(((before - total(before.sum(0), distributed) / count) * known).square().sum(0), distributed)
+    deviations = (before / unit - total((before / unit).sum(0), distributed) / count) * known
+    rounding = count * (100 * torch.finfo(predicted.dtype).eps) ** 2
+    spread = total(deviations.square().sum(0), distributed) + rounding
 
     def loss() -> float:
-        moved = total((model(rows) - before).where(known, 0.0).square().sum(0), distributed)
-        return 1 + float((moved / (spread + 1e-10 * before.square().sum(0) + 1e-300)).mean().sqrt())
+        moved = total(((model(rows) - before) / unit).where(known, 0.0).square().sum(0), distributed)
+        return 1 + float((moved / spread).mean().sqrt())
 
     return loss
+
+
+def check_similarity(method: str, threshold: float, term_threshold: float | None) -> None:
+    """Refuse an unknown measure, or a threshold that is no similarity."""
+    check_choice("similarity method", method, METHODS)
+    if not (0 <= threshold <= 1 and 0 <= (term_threshold or 0) <= 1):
+        raise FuzzyError("A threshold of similarity must be between 0 and 1.")
 
 
 @torch.no_grad()
@@ -90,14 +105,12 @@ def merge(
             once, and then in halves, the most similar first.
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
-    check_choice("similarity method", method, METHODS)
-    if not (0 <= threshold <= 1 and 0 <= (term_threshold or 0) <= 1):
-        raise FuzzyError("A threshold of similarity must be between 0 and 1.")
+    check_similarity(method, threshold, term_threshold)
     merger, score = Merger(model, support(model, x, distributed=distributed)), loss or _drift(model, x, distributed)
     report = MergeReport(before := score(), before)
 
     def attempt(found: list[T], apply: Callable[[list[T]], None], done: list[T]) -> None:
-        waiting = deque([sorted(found, key=lambda each: -vars(each)["similarity"])] if found else [])
+        waiting = deque([sorted(found, key=lambda each: -each.similarity)] if found else [])
         for _ in range(trials):
             if not waiting:
                 return
@@ -115,9 +128,10 @@ def merge(
         report.undone += sum(map(len, waiting))
 
     inputs, outputs = merger.sides
-    if term_threshold is not None and model.runtime.system.integrates:
-        attempt(merger.similar_terms(*outputs, term_threshold), merger.merge_terms, report.terms)
-    attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules, report.rules)
-    if term_threshold is not None:
-        attempt(merger.similar_terms(*inputs, term_threshold), merger.merge_terms, report.terms)
+    with all_or_nothing(model):
+        if term_threshold is not None and model.runtime.system.integrates:
+            attempt(merger.similar_terms(*outputs, term_threshold), merger.merge_terms, report.terms)
+        attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules, report.rules)
+        if term_threshold is not None:
+            attempt(merger.similar_terms(*inputs, term_threshold), merger.merge_terms, report.terms)
     return report

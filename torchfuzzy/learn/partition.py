@@ -11,10 +11,22 @@ from torchfuzzy.errors import FuzzyError
 from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
 
+LARGEST, NARROWEST = 1e300, 1e-300
+"""Past these, sums over rows overflow in float64, and differences lose their digits."""
+
+
+def check_scale(name: str, low: float, high: float) -> None:
+    """Refuse a column whose values are too large, or too close together, to compute with."""
+    if max(-low, high) > LARGEST or 0 < high - low < NARROWEST:
+        raise FuzzyError(
+            f"Column {name!r} runs from {low:.3g} to {high:.3g}. Rescale it, so that its values are within "
+            f"{LARGEST:g} of zero and span at least {NARROWEST:g}."
+        )
+
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:
     """The smallest and largest value, leaving out those so far away that they would squeeze the rest."""
-    low, high = np.quantile(values, [0.05, 0.95], method="nearest")
+    low, high = np.quantile(values, [0.05, 0.95], method="nearest").tolist()
     if high > low:
         values = values[(values >= low - 1.5 * (high - low)) & (values <= high + 1.5 * (high - low))]
     return float(values.min()), float(values.max())
@@ -36,6 +48,7 @@ def column_variable(
     for label in np.unique(classes[~np.isnan(column)]) if classes is not None else ():
         middle = float(np.nanmedian(column[classes == label]))
         low, high = min(low, middle), max(high, middle)
+    check_scale(name, low, high)
     if low == high:
         low, high = low - max(0.5, abs(low) * 1e-6), high + max(0.5, abs(low) * 1e-6)
     span = high - low
@@ -97,7 +110,7 @@ class Partition:
     def columns(self, x: Tensor) -> Tensor:
         """``x`` as ``(inputs, rows)``, with gaps filled."""
         fills = self.centres.new_tensor([[variable.default or 0.0] for variable in self.axes])
-        columns = x.T.to(self.centres).contiguous()
+        columns = x.detach().T.to(self.centres).contiguous()
         return torch.where(columns.isnan(), fills, columns)
 
     def locate(self, columns: Tensor) -> tuple[Tensor, Tensor]:
@@ -121,9 +134,12 @@ def even_partition(x: Tensor, terms: int | None = None, names: Sequence[str] | N
     terms = default_terms(*x.shape) if terms is None else terms
     if not isinstance(terms, int | np.integer) or not 2 <= terms <= 64:
         raise FuzzyError(f"terms must be a whole number from 2 to 64, not {terms!r}.")
+    names = names or default_names("x", x.shape[1])
+    if len(names) != x.shape[1]:
+        raise FuzzyError(f"There are {len(names)} names for {x.shape[1]} columns.")
     axes, centres = [], torch.full((x.shape[1], terms), torch.inf, dtype=torch.float64)
     has_gaps = bool(x.isnan().any())
-    for index, name in zip(range(x.shape[1]), names or default_names("x", x.shape[1]), strict=True):
+    for index, name in enumerate(names):
         variable, values = column_variable(name, x[:, index].double().numpy(force=True), fills=has_gaps)
         distinct = np.unique(values if np.ptp(values) == 0 else values.clip(*variable.range))
         points = distinct if len(distinct) < terms else np.linspace(*variable.range, terms)

@@ -3,6 +3,7 @@
 Tong, Chen, Huang and Lv, Computer Engineering and Applications 57(16), 2021.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,20 +11,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.annealing import Progress, Schedule, anneal_centres, neighbours
-from torchfuzzy.learn.extract import (
-    CellRules,
-    as_targets,
-    cell_sums,
-    check_width,
-    contributions,
-    extract_rules,
-    grid_model,
-    rules_from_sums,
-)
+from torchfuzzy.learn.cells import best_cells, check_width, contributions
+from torchfuzzy.learn.extract import CellRules, as_targets, cell_sums, extract_rules, grid_model, rules_from_sums
 from torchfuzzy.learn.partition import Partition, even_partition
-from torchfuzzy.learn.wang_mendel import best_cells
+from torchfuzzy.learn.pruning import check_limits
 from torchfuzzy.nn import Mamdani
 
 SEARCH_ENTRIES = 2**19
@@ -47,13 +39,20 @@ class Scorer:
     rules: CellRules | None = None
 
     def __post_init__(self) -> None:
-        self.columns, self.targets = self.partition.columns(self.x), as_targets(self.y, len(self.x))
+        self.columns, targets = self.partition.columns(self.x), as_targets(self.y, self.x)
+        # From 0 to 1, the squares of the targets neither overflow nor vanish.
+        low, high = targets.aminmax(dim=1, keepdim=True)
+        span = (high - low).where(high > low, 1.0)
+        self.targets = (targets - low) / span
+        self.scaled_rules = self.rules and replace(self.rules, centres=(self.rules.centres - low) / span)
         self.mean = self.targets.mean(1, keepdim=True)
-        self.variance = self.targets.var(1, correction=0).clamp_min(torch.finfo(torch.float64).tiny)
+        self.variance = self.targets.var(1, correction=0).where((high > low)[:, 0], 1.0)
 
     def __call__(self, centres: Tensor) -> float:
+        if (centres.diff() == 0).any():  # in a range only a few floats wide
+            return math.inf
         given = contributions(replace(self.partition, centres=centres), self.columns, self.conjunction)
-        rules = self.rules
+        rules = self.scaled_rules
         if rules is None:
             rules = rules_from_sums(given.cells, cell_sums(given, self.targets, self.support), len(self.x))
             rules = rules.pruned(self.threshold, self.max_rules)
@@ -93,9 +92,8 @@ def ssf(
     many stay as there are cells that are some row's best match.
     """
     check_width(x.shape[-1])
-    if (max_rules is not None and max_rules < 1) or not 0 <= (threshold or 0) <= 1:
-        raise FuzzyError("max_rules must be at least 1, and threshold between 0 and 1.")
-    partition = even_partition(x, terms, input_names)
+    check_limits(threshold, max_rules)
+    partition, y = even_partition(x, terms, input_names), as_targets(y, x).T
     if threshold is None and max_rules is None:
         max_rules = max(min(len(x), max(partition.sizes)), len(best_cells(partition, x)[0].unique()) // 2)
 

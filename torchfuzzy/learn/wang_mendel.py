@@ -7,23 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchfuzzy.learn.extract import as_targets, check_width, output_variable, premises, strides
+from torchfuzzy.learn.cells import best_cells, best_terms, check_width
+from torchfuzzy.learn.extract import as_targets, output_variables, premises
 from torchfuzzy.learn.partition import Partition, even_partition, with_partition
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Condition, Rule
-from torchfuzzy.spec.names import default_names
-
-
-def best_terms(partition: Partition, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each value's best term ``(inputs, rows)``, and the product of each row's memberships in them."""
-    lower, part = partition.locate(partition.columns(x))
-    return lower + (part > 0.5), torch.maximum(part, 1 - part).prod(0)
-
-
-def best_cells(partition: Partition, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's best cell, and how well the row fits it."""
-    terms, degree = best_terms(partition, x)
-    return (terms * terms.new_tensor(strides(partition)).unsqueeze(1)).sum(0), degree
 
 
 def wang_mendel(
@@ -39,10 +27,9 @@ def wang_mendel(
     Inputs and outputs are split evenly into ``terms`` triangles. The model predicts by centre average.
     """
     check_width(x.shape[-1])
-    partition, targets = even_partition(x, terms, input_names), as_targets(y, len(x))
+    partition, targets = even_partition(x, terms, input_names), as_targets(y, x)
     count = partition.centres.shape[1]
-    names = output_names or default_names("y", len(targets))
-    axes = [output_variable(name, target) for name, target in zip(names, targets, strict=True)]
+    axes = output_variables(targets, output_names)
     centres = targets.new_tensor(np.array([np.linspace(*axis.range, count) for axis in axes]))
     results = Partition(tuple(axes), centres).rounded()
     outputs = results.variables()

@@ -1,0 +1,43 @@
+"""What the functions that edit a model in place share."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from torchfuzzy.nn import Mamdani
+
+Loss = Callable[[], float]
+"""Scores a model as it stands."""
+
+
+def within(value: float, before: float, tolerance: float) -> bool:
+    """Whether a loss of ``value`` is finite, and at most a share ``tolerance`` above ``before``."""
+    return math.isfinite(value) and value <= before + (tolerance + 1e-12) * abs(before)
+
+
+@contextmanager
+def all_or_nothing(model: Mamdani) -> Iterator[None]:
+    """Put ``model`` back as it was if an error or an interrupt cuts the edit short."""
+    undo = model.bookmark()
+    try:
+        yield
+    except BaseException:
+        undo()
+        raise
+
+
+def rows_at_once(model: Mamdani) -> int:
+    """How many rows' firing fits in memory."""
+    return max(1, 2**22 // max(1, len(model.active)))
+
+
+def row_chunks(model: Mamdani, x: Tensor) -> Iterator[Tensor]:
+    """The rows of ``x`` that have no gap the model cannot fill, in pieces on the model's device."""
+    unfilled = torch.tensor([variable.default is None for variable in model.runtime.system.inputs], device=x.device)
+    for rows in x.reshape(-1, x.shape[-1]).split(rows_at_once(model)):
+        # Rows of the wrong width go on to the model, which names the fault.
+        gaps = rows.isnan() & unfilled if rows.shape[1] == len(unfilled) else rows.isnan()
+        yield rows[~gaps.any(1)].to(model.device)

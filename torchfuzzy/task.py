@@ -1,15 +1,48 @@
 """Ready ``LightningModule`` classes for models that hold fuzzy rules."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torchmetrics import MeanSquaredError, Metric, MetricCollection, R2Score
+from torchmetrics import MeanSquaredError, Metric, MetricCollection
 from torchmetrics.classification import MulticlassAccuracy
+from torchmetrics.utilities import dim_zero_cat
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.lightning_bases import LightningModule
 from torchfuzzy.nn import Mamdani
+
+
+class _R2(Metric):
+    """R², from each batch's deviations about its own mean, so that it holds for targets of any scale and offset."""
+
+    higher_is_better, full_state_update = True, False
+    batches: list[Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_state("batches", [], dist_reduce_fx="cat")
+
+    def update(self, prediction: Tensor, y: Tensor) -> None:
+        mean = y.mean(0)
+        sums = torch.full_like(mean, len(y)), mean, (y - mean).square().sum(0), (y - prediction).square().sum(0)
+        self.batches.append(torch.stack(sums)[None])
+
+    def compute(self) -> Tensor:
+        rows, means, spreads, errors = dim_zero_cat(self.batches).unbind(1)
+        means = means - means[0]
+        spread = (spreads + rows * (means - (rows * means).sum(0) / rows.sum(0)).square()).sum(0)
+        error = errors.sum(0)
+        return (1 - error / spread).where(spread > 0, (error == 0).to(error)).mean()
+
+
+def _gives_probabilities(model: nn.Module) -> bool:
+    """Whether ``model``, compiled or not, ends in a :class:`~torchfuzzy.Mamdani` with a categorical output."""
+    model = getattr(model, "_orig_mod", model)
+    if isinstance(model, nn.Sequential):
+        return _gives_probabilities(model[-1])
+    return isinstance(model, Mamdani) and model.runtime.system.outputs[0].is_categorical
 
 
 class _Task(LightningModule):
@@ -28,25 +61,46 @@ class _Task(LightningModule):
         """The loss, and the targets as the scores take them."""
         raise NotImplementedError
 
-    def _step(self, batch: Sequence[Tensor], stage: str) -> Tensor:
-        prediction = self(batch[0]).flatten(0, -2)
+    def _scores(self, stage: str, loader: int) -> MetricCollection:
+        """The scores of one of a stage's loaders."""
+        first = cast(MetricCollection, self.stages[f"{stage}_scores"])
+        if not loader:
+            return first
+        if (key := f"{stage}_scores_{loader}") not in self.stages:
+            self.stages[key] = scores = first.clone()
+            scores.reset()
+            self._metric_attributes = None  # Lightning lists a module's metrics once, at the first log
+        return cast(MetricCollection, self.stages[key])
+
+    def _step(self, batch: Sequence[Tensor], stage: str, loader: int = 0) -> Tensor:
+        if not isinstance(batch, Sequence) or len(batch) < 2:
+            raise FuzzyError(
+                f"{type(self).__name__} takes (x, y) batches, as from a TensorDataset(x, y). "
+                "For others, write a LightningModule of your own."
+            )
+        prediction = self(batch[0])
+        prediction = prediction.flatten(0, -2) if prediction.dim() > 1 else prediction.reshape(-1, 1)
+        prediction = prediction.to(torch.promote_types(prediction.dtype, torch.float32))
         loss, y = self._loss(prediction, batch[1])
-        scores = self.stages[f"{stage}_scores"]
-        assert isinstance(scores, MetricCollection)
-        scores.update(prediction.detach(), y)
-        self.log_dict(scores, on_step=False, on_epoch=True, prog_bar=True, batch_size=len(y))
+        self._score(prediction.detach(), y, stage, loader)
         return loss
+
+    @torch.compiler.disable  # Lightning's logging cannot be compiled
+    def _score(self, prediction: Tensor, y: Tensor, stage: str, loader: int) -> None:
+        scores = self._scores(stage, loader)
+        scores.update(prediction, y)
+        self.log_dict(scores, on_step=False, on_epoch=True, prog_bar=True, batch_size=len(y))
 
     def training_step(self, batch: Sequence[Tensor], batch_idx: int) -> Tensor:
         return self._step(batch, "train")
 
-    def validation_step(self, batch: Sequence[Tensor], batch_idx: int) -> Tensor:
-        return self._step(batch, "val")
+    def validation_step(self, batch: Sequence[Tensor], batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self._step(batch, "val", dataloader_idx)
 
-    def test_step(self, batch: Sequence[Tensor], batch_idx: int) -> Tensor:
-        return self._step(batch, "test")
+    def test_step(self, batch: Sequence[Tensor], batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self._step(batch, "test", dataloader_idx)
 
-    def predict_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int) -> Tensor:
+    def predict_step(self, batch: Tensor | Sequence[Tensor], batch_idx: int, dataloader_idx: int = 0) -> Tensor:
         return self(batch if isinstance(batch, Tensor) else batch[0])
 
     def on_before_backward(self, loss: Tensor) -> None:
@@ -55,6 +109,8 @@ class _Task(LightningModule):
                 "The loss is NaN: a row has a missing value, or fires no rule. Leave such rows out, or give the "
                 "variables a default. model.validate() names the gaps between rules."
             )
+        if loss.isinf():
+            raise FuzzyError("The loss is infinite: a target is infinite or too large. Leave it out, or rescale.")
 
     def on_train_epoch_end(self) -> None:
         count = sum(int(layer.active.sum()) for layer in self.modules() if isinstance(layer, Mamdani))
@@ -73,7 +129,7 @@ class RegressionTask(_Task):
     """
 
     def __init__(self, model: nn.Module, lr: float = 1e-2) -> None:
-        super().__init__(model, lr, {"mse": MeanSquaredError(), "r2": R2Score()})
+        super().__init__(model, lr, {"mse": MeanSquaredError(), "r2": _R2()})
 
     def _loss(self, prediction: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         if prediction.numel() != y.numel():
@@ -86,14 +142,15 @@ class ClassificationTask(_Task):
     """Trains by log loss. Logs ``train_accuracy``, the same for ``val`` and ``test``, and ``rules``.
 
     Args:
-        model: A model that gives logits, or a :class:`~torchfuzzy.Mamdani` with a categorical output.
+        model: A model that gives logits, or a :class:`~torchfuzzy.Mamdani` with a categorical output, alone or
+            last in an ``nn.Sequential``.
         classes: The number of classes.
         lr: Adam's learning rate.
     """
 
     def __init__(self, model: nn.Module, classes: int, lr: float = 1e-2) -> None:
         super().__init__(model, lr, {"accuracy": MulticlassAccuracy(classes, average="micro")})
-        self.gives_probabilities = isinstance(model, Mamdani) and model.runtime.system.outputs[0].is_categorical
+        self.gives_probabilities = _gives_probabilities(model)
 
     def _loss(self, prediction: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         logits, y = (prediction + 1e-4).log() if self.gives_probabilities else prediction, y.flatten().long()

@@ -1,15 +1,22 @@
 """What the callbacks share: finding the layers, choosing the moment, and editing safely."""
 
 import copy
+import inspect
+import math
+import warnings
+from collections.abc import Iterable
 from dataclasses import is_dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from torchfuzzy.callbacks.probe import BatchLoss, Probe, traceless, training_loss
+from torchfuzzy.callbacks.optimizers import drop_resized_state, forget_momentum, is_trained
+from torchfuzzy.callbacks.probe import BatchLoss, Probe
 from torchfuzzy.callbacks.rows import batches
+from torchfuzzy.callbacks.traceless import traceless
 from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.learn.editing import all_or_nothing
 from torchfuzzy.lightning_bases import Callback
 from torchfuzzy.nn import Mamdani
 
@@ -31,7 +38,7 @@ class FuzzyCallback(Callback):
             otherwise ``every_n_epochs``.
         every_n_epochs: Epochs between edits.
         loss: A function of the module and a batch. By default the module's ``training_step``, in evaluation
-            mode. Needed under manual optimisation.
+            mode. Needed under manual optimisation, and for a step that takes ``dataloader_iter``.
         data: A loader or a list of batches to use in place of the training loader.
         max_rows: The most rows to look at. More are sampled down.
 
@@ -44,7 +51,8 @@ class FuzzyCallback(Callback):
     # Lightning skips a hook that is None, and calling an empty one at every step would cost more than the edits.
     on_train_batch_end = on_before_backward = on_after_backward = None  # type: ignore[assignment]
     on_before_optimizer_step = on_before_zero_grad = None  # type: ignore[assignment]
-    _reopened = False
+    _trains_on = False  # whether the checkpoint being loaded is of a run that will now go further
+    _twins_before: int | None = None  # how many of the trainer's earlier callbacks have the same settings
 
     def __init__(
         self,
@@ -69,7 +77,7 @@ class FuzzyCallback(Callback):
         raise NotImplementedError
 
     @cached_property  # Lightning reads it at every hook.
-    def state_key(self) -> str:
+    def _settings_key(self) -> str:
         settings = {
             key: value
             for key, value in vars(self).items()
@@ -79,6 +87,18 @@ class FuzzyCallback(Callback):
             settings["loss"] = getattr(self.loss, "__name__", type(self.loss).__name__)
         return self._generate_state_key(**settings)
 
+    @property
+    def state_key(self) -> str:
+        # Data and functions have no lasting name, so twins go by their order. The trainer wants them apart before
+        # setup() can tell that order.
+        if self._twins_before is None and (self.data is not None or self.loss is not None):
+            return f"{self._settings_key} at {id(self)}"
+        return f"{self._settings_key} {self._twins_before + 1}" if self._twins_before else self._settings_key
+
+    def setup(self, trainer: "Trainer", pl_module: "LightningModule", stage: str) -> None:
+        twins = [other for other in _fuzzy_callbacks(trainer) if other._settings_key == self._settings_key]
+        self._twins_before = twins.index(self)
+
     def state_dict(self) -> dict[str, Any]:
         return {"history": list(self.history), "before_closing": dict(self._before_closing)}
 
@@ -86,13 +106,14 @@ class FuzzyCallback(Callback):
         # This hook has the module, and comes before DDP wraps it: loading a layer may rebuild its parameters.
         state = checkpoint.get("callbacks", {}).get(self.state_key)
         limits = (trainer.max_epochs, checkpoint["epoch"]), (trainer.max_steps, checkpoint["global_step"])
-        self._reopened = all(limit is None or not 0 <= limit <= reached for limit, reached in limits)
-        if state and self._reopened:
+        unfinished = all(limit is None or not 0 <= limit <= reached for limit, reached in limits)
+        self._trains_on = unfinished and trainer.state.fn == "fit"
+        if state and self._trains_on:
             for name, saved in state["before_closing"].items():
                 pl_module.get_submodule(name).load_state_dict(saved)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.history = [record for record in state_dict["history"] if not (self._reopened and record["closing"])]
+        self.history = [record for record in state_dict["history"] if not (self._trains_on and record["closing"])]
         self._before_closing = dict(state_dict["before_closing"])
 
     def _layers(self, module: "LightningModule") -> dict[str, Mamdani]:
@@ -115,6 +136,11 @@ class FuzzyCallback(Callback):
                 f"Under manual optimisation training_step changes the weights, so {name} cannot call it for the "
                 f"loss. Write {name}(loss=lambda module, batch: ...)."
             )
+        if "dataloader_iter" in inspect.signature(pl_module.training_step).parameters and self.loss is None:
+            raise FuzzyError(
+                f"training_step takes dataloader_iter, so {name} cannot give it a batch. "
+                f"Write {name}(loss=lambda module, batch: ...)."
+            )
         for other in trainer.callbacks:  # type: ignore[attr-defined]
             if _AVERAGING & {base.__name__ for base in type(other).__mro__}:
                 raise FuzzyError(
@@ -124,19 +150,15 @@ class FuzzyCallback(Callback):
 
     def on_train_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
         self._before_closing = {}
-        # A checkpoint saved after compact() has optimiser state of the old size.
-        for optimizer in trainer.optimizers:
-            for parameter in (p for layer in self._layers(pl_module).values() for p in layer.parameters()):
-                moments = (s for s in optimizer.state.get(parameter, {}).values() if isinstance(s, torch.Tensor))
-                if any(moment.dim() == 1 and moment.shape != parameter.shape for moment in moments):
-                    del optimizer.state[parameter]
+        for layer in self._layers(pl_module).values():
+            drop_resized_state(trainer.optimizers, layer)
 
     def on_train_epoch_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
         self._act_if_due(trainer, pl_module)
         for name, layer in self._layers(pl_module).items():
             counts = self._counts(trainer, name, layer)
             if self._logged.get(name) != counts:
-                pl_module.log_dict(counts, sync_dist=True)
+                pl_module.log_dict(counts, sync_dist=True, batch_size=1)
             self._logged[name] = counts
 
     def on_train_batch_start(
@@ -170,18 +192,30 @@ class FuzzyCallback(Callback):
 
     def _act_if_due(self, trainer: "Trainer", module: "LightningModule") -> None:
         for name, layer in self._layers(module).items():
-            start = self.every_n_epochs * _is_trained(trainer, layer) if self.start_epoch is None else self.start_epoch
+            start = self.start_epoch
+            if start is None:
+                start = self.every_n_epochs if is_trained(trainer.optimizers, layer) else 0
             since = trainer.current_epoch - start
             if since >= 0 and since % self.every_n_epochs == 0 and not self._of_this_epoch(trainer, name):
                 self._act(trainer, module, name, layer, closing=False)
 
+    def _batches(self, trainer: "Trainer") -> Iterable[Any]:
+        source, length = self.data, math.inf
+        if source is None:  # trainer.train_dataloader would not say how several loaders are combined
+            source, length = trainer.fit_loop._combined_loader, trainer.num_training_batches
+        max_batches = None if math.isinf(length) else int(length)
+        return batches(source, self.max_rows, max_batches, trainer.global_rank, trainer.world_size)
+
     def _act(self, trainer: "Trainer", module: "LightningModule", name: str, layer: Mamdani, *, closing: bool) -> None:
         before = {parameter: parameter.detach().clone() for parameter in layer.parameters()}
         rules = int(layer.active.sum())
-        with traceless(module):
-            source = trainer.train_dataloader if self.data is None else self.data
-            rows = batches(source, self.max_rows, trainer.global_rank, trainer.world_size)
-            probe = Probe(trainer, module, layer, rows, self.loss or training_loss, self.max_rows)
+        with all_or_nothing(layer), traceless(module):
+            probe = Probe(trainer, module, layer, self._batches(trainer), self.loss, self.max_rows)
+            if not probe.calls_layer:
+                if len(self._layers(module)) == 1:
+                    raise FuzzyError("The training step never calls the fuzzy layer. Name another one with layer=.")
+                warnings.warn(f"The training step never calls {name!r}, so it is left as it is.", stacklevel=1)
+                return
             record = self.edit(layer, probe)
         self.history.append(
             {
@@ -193,21 +227,9 @@ class FuzzyCallback(Callback):
             }
             | record
         )
-        if closing:
-            return
-        # Momentum from before an edit would push the edited entries back. Their step sizes still hold.
-        for optimizer in trainer.optimizers:
-            for parameter, old in before.items():
-                for key, state in optimizer.state.get(parameter, {}).items():
-                    if key in ("exp_avg", "momentum_buffer") and isinstance(state, torch.Tensor):
-                        state.masked_fill_(parameter.detach() != old, 0.0)
+        if not closing:
+            forget_momentum(trainer.optimizers, before)
 
 
 def _fuzzy_callbacks(trainer: "Trainer") -> list[FuzzyCallback]:
     return [other for other in trainer.callbacks if isinstance(other, FuzzyCallback)]  # type: ignore[attr-defined]
-
-
-def _is_trained(trainer: "Trainer", layer: Mamdani) -> bool:
-    own = {parameter for parameter in layer.parameters() if parameter.requires_grad}
-    groups = (group for optimizer in trainer.optimizers for group in optimizer.param_groups)
-    return any(group.get("initial_lr", group["lr"]) > 0 and own.intersection(group["params"]) for group in groups)

@@ -10,8 +10,9 @@ from torchfuzzy import learn
 from torchfuzzy.callbacks.base import FuzzyCallback
 from torchfuzzy.callbacks.probe import Probe
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.merging import check_similarity
+from torchfuzzy.learn.pruning import MEASURES, check_limits
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.similarity import METHODS
 
 
 class SimulatedAnnealing(FuzzyCallback):
@@ -33,10 +34,11 @@ class SimulatedAnnealing(FuzzyCallback):
         self.schedule, self.reextract, self.seed = schedule or learn.Schedule(draws=5), reextract, seed
 
     def _targets(self, probe: Probe) -> Tensor:
-        pairs = all(isinstance(batch, list | tuple) and len(batch) == 2 for batch in probe.batches)
-        if not pairs or not torch.cat([x for x, _ in probe.batches]).allclose(probe.inputs, equal_nan=True):
-            raise FuzzyError("reextract=True needs (x, y) batches whose x goes straight into the fuzzy layer.")
-        return torch.cat([y for _, y in probe.batches])
+        if all(isinstance(batch, list | tuple) and len(batch) == 2 for batch in probe.batches):
+            given, seen = torch.cat([x.flatten() for x, _ in probe.batches]), probe.inputs.flatten()
+            if len(given) == len(seen) and given.to(seen).allclose(seen, equal_nan=True):
+                return torch.cat([y.flatten() for _, y in probe.batches])
+        raise FuzzyError("reextract=True needs (x, y) batches whose x goes straight into the fuzzy layer.")
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
         targets = self._targets(probe) if self.reextract else None
@@ -64,6 +66,8 @@ class SupportPruning(FuzzyCallback):
         measure: ``"share"``, ``"mass"`` or ``"rows"``; see :func:`torchfuzzy.learn.support`.
         tolerance: The share by which one edit may raise the loss. By default 0.05,
             and no limit where ``threshold`` or ``max_rules`` is given.
+        logits: Whether the layer's outputs are the scores of classes, each of which keeps a rule. By default they
+            are taken to be, unless they go on into another layer with weights. Give ``False`` for a regression.
     """
 
     label = "pruning"
@@ -75,10 +79,13 @@ class SupportPruning(FuzzyCallback):
         max_rules: int | None = None,
         measure: str = "share",
         tolerance: float | None = None,
+        logits: bool | None = None,
         **shared: Any,
     ) -> None:
         super().__init__(**shared)
-        self.threshold, self.max_rules, self.measure = threshold, max_rules, measure
+        check_limits(threshold, max_rules)
+        check_choice("support measure", measure, MEASURES)
+        self.threshold, self.max_rules, self.measure, self.logits = threshold, max_rules, measure, logits
         self.tolerance = 0.05 if (tolerance, threshold, max_rules) == (None, None, None) else tolerance
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
@@ -90,6 +97,7 @@ class SupportPruning(FuzzyCallback):
             measure=self.measure,
             loss=None if self.tolerance is None else probe.loss,
             tolerance=self.tolerance or 0.0,
+            logits=not probe.is_hidden() if self.logits is None else self.logits,
             distributed=probe.distributed,
         )
         return {"changes": len(dropped), "dropped": dropped}
@@ -122,7 +130,7 @@ class RuleMerging(FuzzyCallback):
         **shared: Any,
     ) -> None:
         super().__init__(**shared)
-        check_choice("similarity method", method, METHODS)
+        check_similarity(method, threshold, term_threshold)
         self.threshold, self.method, self.term_threshold = threshold, method, term_threshold
         self.agreement, self.tolerance, self.trials = agreement, tolerance, trials
 

@@ -1,21 +1,16 @@
-"""Running the user's module on training batches while leaving no trace of it."""
+"""The user's module on some training batches: its loss, and what a fuzzy layer sees and feeds."""
 
-import copy
 import inspect
-import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
-from unittest.mock import patch
 
-import numpy as np
 import torch
 from lightning_utilities import apply_to_collection
-from torch import Tensor
-from torch.nn.parameter import is_lazy
-from torchmetrics import Metric
+from torch import Tensor, nn
 
-from torchfuzzy.errors import FuzzyError
+from torchfuzzy.callbacks.traceless import seed_streams
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
 
@@ -26,63 +21,40 @@ BatchLoss = Callable[[Any, Any], Tensor]
 """From a module and one of its batches to the loss."""
 
 
-def _ignore(*args: Any, **kwargs: Any) -> None:
-    """Stands in for logging."""
-
-
-def _seed(device: torch.device, seed: int) -> None:
-    """Seed the streams that :func:`traceless` puts back, and no other device's."""
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
-
-
-@contextmanager
-def traceless(module: "LightningModule") -> Iterator[None]:
-    """Evaluation mode and no gradients. Modes, buffers, random streams, metrics, lists and counters are put back."""
-    modes = {part: part.training for part in module.modules()}
-    streams = random.getstate(), np.random.get_state()
-    metrics = [
-        (part, part.update_count, copy.deepcopy(part.metric_state)) for part in modes if isinstance(part, Metric)
-    ]
-    lists = [(value, value[:]) for value in vars(module).values() if type(value) is list]
-    counters = {key: value for key, value in vars(module).items() if type(value) in (int, float)}
-    plain = (b for b in module.buffers() if not is_lazy(b) and b.layout == torch.strided and b.is_contiguous())
-    buffers = [(buffer, buffer.clone()) for buffer in plain]
-    devices = [module.device] if module.device.type == "cuda" else []
-    with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices))
-        stack.enter_context(torch.no_grad())
-        stack.enter_context(patch.multiple(module, log=_ignore, log_dict=_ignore))
-        try:
-            _seed(module.device, 0)
-            module.eval()
-            yield
-        finally:
-            for part, mode in modes.items():
-                part.training = mode
-            for metric, count, state in metrics:
-                vars(metric).update(state, _update_count=count, _computed=None)
-            for value, items in lists:
-                value[:] = items
-            for buffer, saved in buffers:
-                buffer.copy_(saved)
-            vars(module).update(counters)
-            random.setstate(streams[0])
-            np.random.set_state(streams[1])
-
-
-def training_loss(module: Any, batch: Any) -> Tensor:
+def _training_loss(module: Any, batch: Any, index: int) -> Tensor | None:
     """The loss that the module's own ``training_step`` returns."""
-    takes_index = len(inspect.signature(module.training_step).parameters) > 1
-    result = module.training_step(batch, *[0] * takes_index)
+    parameters = inspect.signature(module.training_step).parameters.values()
+    takes_index = sum(p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD) for p in parameters) > 1
+    takes_index |= any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    result = module.training_step(batch, index) if takes_index else module.training_step(batch)
     return result["loss"] if isinstance(result, Mapping) else result
+
+
+def _mixes_features(module: nn.Module) -> bool:
+    return isinstance(module, Mamdani) or any(weight.dim() > 1 for weight in module.parameters(recurse=False))
+
+
+def _ancestors(tensors: Iterable[Tensor]) -> set[Any]:
+    """The nodes of the autograd graph that ``tensors`` come from."""
+    found: set[Any] = set()
+    waiting: list[Any] = [tensor.grad_fn for tensor in tensors]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in found:
+            found.add(node)
+            waiting += [source for source, _ in node.next_functions]
+    return found
 
 
 class Probe:
     """Some training batches of this rank, with the loss on them and the inputs that a layer sees.
 
-    Use it inside :func:`traceless`.
+    Use it inside :func:`~torchfuzzy.callbacks.traceless.traceless`.
+
+    Attributes:
+        batches: The batches, on the module's device.
+        inputs: The rows that the layer was given, ``(rows, inputs)``.
+        calls_layer: Whether the layer was called on any rank.
+        first_loss: The loss before any edit.
     """
 
     def __init__(
@@ -91,67 +63,94 @@ class Probe:
         module: "LightningModule",
         layer: Mamdani,
         source: Iterable[Any],
-        loss: BatchLoss,
+        loss: BatchLoss | None,
         max_rows: int,
     ) -> None:
-        self.trainer, self.module, self.batch_loss = trainer, module, loss
+        self._trainer, self._module, self._layer, self._batch_loss = trainer, module, layer, loss
         self.distributed = trainer.world_size > 1
         self.batches: list[Any] = []
-        self.sizes: list[int] = []
+        self._weights: dict[int, int] = {}  # the layer's rows in each batch that gives a loss
         self._needs_gradients = False
         seen: list[Tensor] = []
-        losses: list[float] = []
+        losses: dict[int, float] = {}
+        rows = 0
 
         def record(_: Any, args: tuple[Tensor, ...], kwargs: dict[str, Tensor]) -> None:
-            x = args[0] if args else kwargs["x"]
-            seen.append(x.detach().reshape(-1, x.shape[-1]))
-            self.sizes[-1] = len(x)
+            seen.append((args[0] if args else kwargs["x"]).detach())
 
         with layer.register_forward_pre_hook(record, with_kwargs=True):
-            for batch in source:
+            for index, batch in enumerate(source):
                 batch = trainer.precision_plugin.convert_input(batch)
-                batch = module._apply_batch_transfer_handler(module._on_before_batch_transfer(batch))
-                self.batches.append(batch)
-                self.sizes.append(0)
+                self.batches.append(module._apply_batch_transfer_handler(module._on_before_batch_transfer(batch)))
                 calls = len(seen)
                 try:
-                    losses.append(self._loss_of(len(losses)))
+                    value = self._step(index, gradients=self._needs_gradients)
                 except RuntimeError:
                     if self._needs_gradients:
                         raise
                     # The step may take gradients itself, as for a gradient penalty. Other errors come again.
                     self._needs_gradients = True
                     del seen[calls:]
-                    losses.append(self._loss_of(len(losses)))
-                if sum(self.sizes) * trainer.world_size >= max_rows:
+                    value = self._step(index, gradients=True)
+                if value is not None and len(seen) > calls:
+                    losses[index], self._weights[index] = value, seen[-1].shape[:-1].numel()
+                rows += max(1, len(seen[-1]) if len(seen) > calls else 0)
+                if rows * trainer.world_size >= max_rows:
                     break
-        if not total(torch.tensor(len(seen)), self.distributed):
-            raise FuzzyError("The training step never calls the fuzzy layer. Name another one with layer=.")
-        self.inputs = torch.cat(seen) if seen else torch.empty(0, layer.in_features, device=layer.device)
+        self.calls_layer = self._on_any_rank(bool(seen))
+        inputs = [x.reshape(-1, layer.in_features) for x in seen]
+        self.inputs = torch.cat(inputs) if inputs else torch.empty(0, layer.in_features, device=layer.device)
         self.inputs = self.inputs.to(torch.promote_types(self.inputs.dtype, torch.float32))
-        self.first_loss = self._mean(losses)
-        self._layer, self._first = layer, self._state(layer)
+        self.first_loss, self._first_state = self._mean(losses), self._state()
 
-    @staticmethod
-    def _state(layer: Mamdani) -> tuple[object, list[Tensor]]:
-        return layer.runtime, [layer.active, *(parameter.clone() for parameter in layer.parameters())]
+    def _on_any_rank(self, fact: bool) -> bool:
+        return bool(total(torch.tensor(int(fact)), self.distributed))
 
-    def _loss_of(self, index: int) -> float:
+    def _state(self) -> tuple[object, list[Tensor]]:
+        return self._layer.runtime, [self._layer.active, *(parameter.clone() for parameter in self._layer.parameters())]
+
+    def _step(self, index: int, *, gradients: bool) -> float | None:
+        """The loss on one batch, or ``None`` if the step skips it."""
         # Every candidate meets the same batch and the same noise, whatever the step changes or draws.
-        batch = apply_to_collection(self.batches[index], Tensor, Tensor.clone)
-        _seed(self.module.device, index)
-        with torch.set_grad_enabled(self._needs_gradients), self.trainer.precision_plugin.forward_context():
-            loss = self.batch_loss(self.module, batch)
-        return 0.0 if loss is None else float(loss.detach() if isinstance(loss, Tensor) else loss)
+        module, batch = self._module, apply_to_collection(self.batches[index], Tensor, Tensor.clone)
+        seed_streams(module.device, index)
+        with torch.set_grad_enabled(gradients), self._trainer.precision_plugin.forward_context():
+            loss = _training_loss(module, batch, index) if self._batch_loss is None else self._batch_loss(module, batch)
+        return None if loss is None else float(loss.detach() if isinstance(loss, Tensor) else loss)
 
-    def _mean(self, losses: list[float]) -> float:
-        sums = [sum(loss * size for loss, size in zip(losses, self.sizes, strict=True)), sum(self.sizes)]
-        weighted, count = total(torch.tensor(sums, dtype=torch.float64), self.distributed)
+    def _mean(self, losses: Mapping[int, float | None]) -> float:
+        # A step may skip a batch because its loss is NaN. That must not pass for a gain.
+        terms = ((math.nan if loss is None else loss) * self._weights[index] for index, loss in losses.items())
+        sums = torch.tensor([sum(terms), sum(self._weights.values())], dtype=torch.float64)
+        weighted, count = total(sums, self.distributed)
         return float(weighted / count)
 
     def loss(self) -> float:
         """The mean loss over all ranks' batches, for the module as it stands."""
-        runtime, tensors = self._state(self._layer)
-        if runtime is self._first[0] and all(map(torch.equal, tensors, self._first[1])):
+        runtime, tensors = self._state()
+        if runtime is self._first_state[0] and all(map(torch.equal, tensors, self._first_state[1])):
             return self.first_loss
-        return self._mean([self._loss_of(index) for index in range(len(self.batches))])
+        return self._mean({index: self._step(index, gradients=self._needs_gradients) for index in self._weights})
+
+    def is_hidden(self) -> bool:
+        """Whether the layer's output goes on into a module that mixes features, such as ``nn.Linear``."""
+        others = [part for part in self._module.modules() if part is not self._layer and _mixes_features(part)]
+        marks: list[Any] = []
+        received: list[Tensor] = []
+
+        def mark(_: Any, args: Any, output: Tensor) -> Tensor:
+            output = output + output.new_zeros((), requires_grad=True)  # a frozen layer leaves no node of its own
+            marks.append(output.grad_fn)
+            return output
+
+        def receive(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            received.extend(value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
+
+        if others and self._weights:
+            # A loss that was written to run without gradients may fail with them, once the module has run.
+            with ExitStack() as hooks, suppress(RuntimeError):
+                hooks.enter_context(self._layer.register_forward_hook(mark))
+                for part in others:
+                    hooks.enter_context(part.register_forward_pre_hook(receive, with_kwargs=True))
+                self._step(next(iter(self._weights)), gradients=True)
+        return self._on_any_rank(not _ancestors(received).isdisjoint(marks))

@@ -2,15 +2,19 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import torch
+from pytorch_lightning.utilities import CombinedLoader
 from torch.utils import data
 
 from torchfuzzy.errors import FuzzyError
 
 
-def _own_share(loader: data.DataLoader[Any], max_rows: int, rank: int, ranks: int) -> data.DataLoader[Any]:
+def _own_share(
+    loader: data.DataLoader[Any], max_rows: int, max_batches: int | None, rank: int, ranks: int
+) -> data.DataLoader[Any]:
     """This rank's share of the rows, each of them once, in one process and a fixed order."""
     sampler: Any = getattr(loader.batch_sampler, "sampler", loader.sampler)
     # Lightning wraps a user's sampler to spread it over the ranks. The rows are those of the inner one.
@@ -29,22 +33,18 @@ def _own_share(loader: data.DataLoader[Any], max_rows: int, rank: int, ranks: in
             rows.sort()  # ranks may shuffle differently, and must split one list
         if isinstance(sampler, data.DistributedSampler):
             max_rows, rank, ranks = max(1, max_rows // ranks), 0, 1  # it has made the split itself
+    in_order = order is data.SequentialSampler.__iter__
+    in_order |= order is data.DistributedSampler.__iter__ and not sampler.shuffle
+    if in_order and max_batches is not None:
+        rows = rows[: max_batches * (loader.batch_size or 1) * ranks]  # training never gets to the others
     if len(rows) > max_rows:
         drawn = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:max_rows]
         rows = [rows[index] for index in drawn.sort().values.tolist()]
     return data.DataLoader(loader.dataset, loader.batch_size, sampler=rows[rank::ranks], **settings)
 
 
-def batches(source: Any, max_rows: int, rank: int, ranks: int) -> Iterable[Any]:
-    """A fresh pass over ``source``: a loader, a dict or list of loaders, or a sequence of batches."""
-    if isinstance(source, Mapping):
-        passes = (batches(loader, max_rows, rank, ranks) for loader in source.values())
-        return (dict(zip(source, parts, strict=True)) for parts in zip(*passes, strict=False))
-    if isinstance(source, list | tuple) and source and all(isinstance(s, data.DataLoader) for s in source):
-        passes = (batches(loader, max_rows, rank, ranks) for loader in source)
-        return map(type(source), zip(*passes, strict=False))
-    if isinstance(source, data.DataLoader) and not isinstance(source.dataset, data.IterableDataset):
-        return _own_share(source, max_rows, rank, ranks)
+def _restarted(source: Any) -> Iterable[Any]:
+    """A stream or a list of batches, from its start."""
     stream: Any = source.dataset if isinstance(source, data.DataLoader) else source
     if isinstance(stream, Iterator) or iter(stream) is iter(stream):
         raise FuzzyError(
@@ -54,3 +54,31 @@ def batches(source: Any, max_rows: int, rank: int, ranks: int) -> Iterable[Any]:
     if stream is source:
         return source
     return data.DataLoader(stream, source.batch_size, collate_fn=source.collate_fn, generator=torch.Generator())
+
+
+def _is_indexed(source: Any) -> bool:
+    return isinstance(source, data.DataLoader) and not isinstance(source.dataset, data.IterableDataset)
+
+
+def _holds_loaders(source: Any) -> bool:
+    """Whether ``source`` is a loader, or dicts and lists with loaders at the bottom."""
+    if isinstance(source, Mapping | list | tuple):
+        return bool(source) and all(map(_holds_loaders, source.values() if isinstance(source, Mapping) else source))
+    return isinstance(source, data.DataLoader)
+
+
+def batches(source: Any, max_rows: int, max_batches: int | None, rank: int, ranks: int) -> Iterable[Any]:
+    """A fresh pass over ``source``: a loader, several that are combined as in Lightning, or a list of batches.
+
+    ``max_batches`` is the length of the trainer's epoch, if it has one.
+    """
+    if isinstance(source, Mapping) or _holds_loaders(source):
+        source = CombinedLoader(source, "max_size_cycle")
+    if not hasattr(source, "flattened"):  # each Lightning package has its own CombinedLoader
+        return islice(_restarted(source), max_batches)
+    combined = type(source)(source.iterables, source._mode)
+    combined.flattened = [
+        _own_share(each, max_rows, max_batches, rank, ranks) if _is_indexed(each) else _restarted(each)
+        for each in source.flattened
+    ]
+    return islice((batch for batch, *_ in combined), None if any(map(_is_indexed, source.flattened)) else max_batches)

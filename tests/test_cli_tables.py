@@ -261,6 +261,13 @@ def test_an_infinite_cell_is_named(run, cell):
         assert f"Row 3, column 'x': {cell!r} is not a finite number" in run(command, fails=True)
 
 
+@pytest.mark.parametrize(("name", "save"), [("data.xlsx", "to_excel"), ("data.parquet", "to_parquet")])
+def test_only_a_stored_number_has_a_sure_decimal_point(run, name, save):
+    table = pd.DataFrame({"text": ["3.089", "496"], "number": [3.089, 496], "y": ["1,5", "2,25"]})
+    getattr(table, save)(name, index=False)
+    assert load(name).inputs.to_dict("list") == {"text": [3089, 496], "number": [3.089, 496]}
+
+
 def test_a_nul_character_is_named(run):
     Path("data.csv").write_text("region,y\nno\0rth,1\n" + "south,2\n" * 20)
     assert "Line 2 of data.csv has a NUL" in run(f"fit data.csv {FIT}", fails=True)

@@ -135,7 +135,7 @@ class NumberReader:
             self.marks[at] = "point" if point > comma else "comma"
 
     def _borrow_mark(self, rows: Rows, at: int, text: pa.ChunkedArray) -> str:
-        if self.table.typed and plain(text) is not None:
+        if self.table.stores_numbers(at) and plain(text) is not None:
             return "point"
         shared = set(self.marks.values())
         if len(shared) == 1:

@@ -27,6 +27,11 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             raise FuzzyError(f"{path} is damaged, or is not a Parquet file. Save it again.") from None
 
 
+def _is_number(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
 def _text(column: pa.Array, decimal: str | None) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
@@ -39,7 +44,7 @@ def _text(column: pa.Array, decimal: str | None) -> pa.Array:
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(text, r"( 00:00:00(\.0+)?|\.0+)$", "")
-    if decimal == "comma" and (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+    if decimal == "comma" and _is_number(kind):
         return pc.replace_substring(text, ".", ",")
     return text
 
@@ -51,6 +56,7 @@ class Parquet:
         self._path, self._decimal = path, settings.decimal
         with _opened(path) as file:
             header = tuple("" if _PANDAS_INDEX.fullmatch(name) else name for name in file.schema_arrow.names)
+            self.text_columns = {at for at, kind in enumerate(file.schema_arrow.types) if not _is_number(kind)}
         if not header:
             raise FuzzyError(f"{path} is empty.")
         self.layout = Layout("utf-8", ",", header, 1, 1)

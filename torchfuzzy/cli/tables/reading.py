@@ -26,6 +26,7 @@ class _Text:
     def __init__(self, path: Path, wanted: Collection[str], settings: ReadSettings) -> None:
         self._path = path
         self.layout = find_layout(path, wanted, settings)
+        self.text_columns = range(len(self.layout.header))
 
     def blocks(self) -> Iterator[tuple[Rows, int]]:
         with self._path.open(encoding=self.layout.encoding, newline="") as file:
@@ -50,7 +51,6 @@ class Table:
     """A file whose header has been found.
 
     ``names`` has the tidied name of each column, or ``""``. ``empty_rows`` counts the rows skipped so far.
-    ``typed`` says whether the file stores numbers as numbers, which then come with a decimal point.
     """
 
     def __init__(self, path: Path, wanted: Collection[str] = (), settings: ReadSettings | None = None) -> None:
@@ -61,9 +61,12 @@ class Table:
         with self._explained():
             self._source = _source(path, wanted, self.settings)
         self.layout = self._source.layout
-        self.typed = not isinstance(self._source, _Text)
         self.names = tuple(map(tidy_name, self.layout.header))
         self.empty_rows = 0
+
+    def stores_numbers(self, at: int) -> bool:
+        """Whether the file holds a column's numbers as numbers, so that a point in them is a decimal point."""
+        return at not in self._source.text_columns
 
     def read(self) -> Rows:
         """All rows at once."""

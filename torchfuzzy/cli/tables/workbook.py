@@ -22,6 +22,7 @@ from torchfuzzy.cli.terminal import listed
 from torchfuzzy.errors import FuzzyError
 
 _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].')  # the parts of a number format that do not scale the number
+_POINTED = re.compile(r"\s*[-+]?\d+\.\d+\s*")
 
 
 def _text(cell: Any, decimal: str | None) -> str:
@@ -42,10 +43,14 @@ def _text(cell: Any, decimal: str | None) -> str:
 
 
 class Workbook:
-    """One sheet of a workbook: the one asked for, or else the only one that has the ``wanted`` columns."""
+    """One sheet of a workbook: the one asked for, or else the only one that has the ``wanted`` columns.
+
+    ``text_columns`` has the columns in which a number with a point has so far been found as text.
+    """
 
     def __init__(self, path: Path, wanted: Collection[str], settings: ReadSettings) -> None:
         self._path, self._settings = path, settings
+        self.text_columns: set[int] = set()
         with self._opened() as book:
             samples = {sheet.title: self._sample(sheet) for sheet in self._candidates(book.worksheets)}
         samples = {title: rows for title, rows in samples.items() if rows}
@@ -62,6 +67,7 @@ class Workbook:
                 f"Choose one with --sheet: {listed(fitting or list(samples))}."
             )
         self._title = (fitting or list(samples))[0]
+        self.text_columns.clear()  # of the other sheets
         rows = samples[self._title]
         margin = min(next(at for at, cell in enumerate(cells) if cell.strip()) for cells in rows.values())
         row = settings.header_row or find_header({row: cells[margin:] for row, cells in rows.items()}, wanted, path)
@@ -106,6 +112,9 @@ class Workbook:
         sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
         for row, cells in enumerate(sheet.iter_rows(), start=1):
             texts = [_text(cell, self._settings.decimal) for cell in cells]
+            self.text_columns.update(
+                at for at, cell in enumerate(cells) if cell.data_type == "s" and _POINTED.fullmatch(texts[at])
+            )
             while texts and not texts[-1].strip():
                 texts.pop()
             yield row, texts

@@ -51,8 +51,10 @@ def cmeans(
     tensor([[0.],
             [8.]])
     """
-    if x.dim() < 2 or 0 in x.shape[-2:] or not x.isfinite().all():
-        raise FuzzyError(f"c-means needs finite points of shape (*, rows, dims), not {tuple(x.shape)}.")
+    if x.dim() < 2 or 0 in x.shape[-2:]:
+        raise FuzzyError(f"c-means needs points of shape (*, rows, dims), not {tuple(x.shape)}.")
+    if not x.isfinite().all():
+        raise FuzzyError("c-means needs finite points, and these hold NaN or an infinity. Leave those rows out.")
     if clusters < 1 or m <= 1 or max_iterations < 1:
         raise FuzzyError("c-means needs at least one cluster and one iteration, and m above 1.")
     columns = x.mT.to(torch.promote_types(x.dtype, torch.float32)).contiguous()

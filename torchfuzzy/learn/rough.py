@@ -137,17 +137,19 @@ def rough_classifier(
         seed: The seed of c-means, and of the sample of rows that scores candidates.
     """
     check_choice("universe", universe, ("feature", "shared"))
-    if terms < 2 or clusters < 1:
-        raise FuzzyError("terms must be at least 2, and clusters at least 1.")
+    for name, count, least in (("terms", terms, 2), ("clusters", clusters, 1)):
+        if not isinstance(count, int | np.integer) or count < least:
+            raise FuzzyError(f"{name} must be a whole number of at least {least}, not {count!r}.")
     x, y = x.detach().cpu().double(), y.cpu().long()
     if x.dim() != 2 or not x.numel() or y.shape != x.shape[:1] or y.min() < 0 or not y.bincount().all():
         raise FuzzyError("x must be (rows, features), and y one class for each row, numbered from 0 with none unused.")
     names = input_names or default_names("x", x.shape[1])
     fills = bool(x.isnan().any())
-    inputs = [
-        column_variable(name, column, fills=fills, classes=y.numpy())[0]
-        for name, column in zip(names, x.T.numpy(), strict=True)
-    ]
+    with np.errstate(over="ignore"):  # a column whose medians overflow is refused by name
+        inputs = [
+            column_variable(name, column, fills=fills, classes=y.numpy())[0]
+            for name, column in zip(names, x.T.numpy(), strict=True)
+        ]
     x = x.where(~x.isnan(), x.new_tensor([variable.default or 0.0 for variable in inputs]))
     x = x.clamp(*x.new_tensor([variable.range for variable in inputs]).T)
     whole = min(variable.range[0] for variable in inputs), max(variable.range[1] for variable in inputs)
@@ -165,5 +167,7 @@ def rough_classifier(
         reduct, features = _choose_features(table, judge, extend=extend)
         rules = table.restricted(features).without_conflicts()
         editor = Editor(judge, rules.reduced_values(Editor(judge, rules).accept))
-        rules = editor.table.take(np.array([not editor.accept(r, None) for r in range(len(editor.table))[::-1]])[::-1])
+        for row in reversed(range(len(editor.table))):
+            editor.accept(row, None)
+        rules = editor.table.take(editor.kept)
     return RoughFit(tuple(inputs), output, centres, table, reduct, features, rules)

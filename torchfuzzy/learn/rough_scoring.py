@@ -7,7 +7,6 @@ from torch import Tensor
 from torchfuzzy.functional.votes import nearest_where_unmatched
 from torchfuzzy.learn.roughset import ANY, DecisionTable
 
-MAX_TABLE_ROWS, MAX_SCORED_ROWS, MAX_CLUSTERED_ROWS, MAX_REDUCTS = 400, 2048, 4096, 64
 MATCH = 0.5
 """A term's membership at its neighbours' centres. A rule that fires this strongly is within one term of the row."""
 
@@ -34,9 +33,11 @@ class Judge:
         return scores.amax(1) if scores.shape[1] else torch.tensor([[0.0], [-torch.inf]]).expand(-1, len(self.y))
 
     def by_class(self, table: DecisionTable, scores: Tensor) -> Tensor:
+        """``(2, classes, rows)``: each class's :meth:`best`."""
         return torch.stack([self.best(scores[:, table.decisions == label]) for label in range(self.classes)], 1)
 
     def hits(self, by_class: Tensor) -> int:
+        """How many rows get their own class."""
         strength, nearness = by_class
         votes = nearest_where_unmatched(strength, strength.amax(0), nearness, MATCH)
         # A tie is a miss, so that neither rounding nor the order of the classes decides anything.
@@ -56,6 +57,7 @@ class Editor:
         self.hits, self._others = judge.hits(self.by_class), (-1, self.scores)
 
     def accept(self, row: int, values: np.ndarray | None) -> bool:
+        """Give a rule these ``values``, or drop it for ``None``, unless that costs a hit or a class's last rule."""
         label = int(self.table.decisions[row])
         others = self.kept & (self.table.decisions == label) & (np.arange(len(self.kept)) != row)
         if self._others[0] != row:

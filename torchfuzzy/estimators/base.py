@@ -1,7 +1,10 @@
 """What all the estimators share: tables in, and a ``Mamdani`` in the data's own units as the result."""
 
+import copy
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -12,9 +15,28 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.estimators.columns import numeric_inputs
 from torchfuzzy.nn import Mamdani, tables
 from torchfuzzy.spec import Rule, Variable
 from torchfuzzy.spec.names import default_names
+
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: _Fit) -> _Fit:
+    """Runs ``fit`` on a copy and then takes its state, so that a failed or interrupted fit changes nothing."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        self.__dict__ = vars(fit(copy.copy(self), *args, **kwargs))
+        return self
+
+    return cast(_Fit, guarded)
+
+
+def _as_pandas(table: Any) -> Any:
+    """Another library's table, such as Arrow's or Polars', as a pandas one. Anything else is left as it is."""
+    return table.to_pandas() if hasattr(table, "columns") and hasattr(table, "to_pandas") else table
 
 
 class RuleEstimator(BaseEstimator):
@@ -45,18 +67,20 @@ class RuleEstimator(BaseEstimator):
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _array(self, X: Any, **checks: Any) -> np.ndarray:
+    def _array(self, X: Any, *, reset: bool) -> np.ndarray:
         """A table with no column names, checked."""
         if self._takes_text and isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
             X = np.asarray(X, dtype=object)
-        return validate_data(self, X, dtype=None if self._takes_text else "numeric", **checks)
+        return validate_data(
+            self, X, dtype=None if self._takes_text else "numeric", reset=reset, ensure_all_finite=False
+        )
 
     def _training_frame(self, X: Any, y: Any) -> pd.DataFrame:
         """``X`` with a distinct name for each column."""
         if y is None:
             raise FuzzyError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if not isinstance(X, pd.DataFrame):
-            X = self._array(X, ensure_all_finite="allow-nan")
+        if not isinstance(X := _as_pandas(X), pd.DataFrame):
+            X = self._array(X, reset=True)
             frame = pd.DataFrame(X, columns=default_names("x", X.shape[1]), copy=False)
         elif X.empty:
             raise FuzzyError(f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} input columns.")
@@ -73,12 +97,15 @@ class RuleEstimator(BaseEstimator):
     def _frame(self, X: Any) -> pd.DataFrame:
         """The model's inputs: by name from a table with column names, else by position."""
         check_is_fitted(self)
-        if isinstance(X, pd.DataFrame):
-            by_name = hasattr(self, "feature_names_in_") or set(self.model_.input_names) <= set(X.columns)
-            X = X if by_name else X.set_axis(pd.RangeIndex(X.shape[1]), axis=1)
-        else:
-            X = self._array(X, reset=False, ensure_all_finite=False)
-        return tables.select(X, self.model_.input_names)
+        names = self.model_.input_names
+        if not isinstance(X := _as_pandas(X), pd.DataFrame):
+            X = pd.DataFrame(self._array(X, reset=False), columns=list(names), copy=False)
+        elif not set(names) <= set(map(str, X.columns)) and (
+            isinstance(X.columns, pd.RangeIndex) or not hasattr(self, "feature_names_in_")
+        ):
+            validate_data(self, X, reset=False, skip_check_array=True)  # warns that names go unmatched
+            X = X.set_axis(list(names), axis=1)
+        return tables.select(X, names)
 
     def explain(self, X: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> pd.DataFrame:
         """Each rule's part of each prediction; see :meth:`torchfuzzy.Mamdani.explain`."""
@@ -86,7 +113,7 @@ class RuleEstimator(BaseEstimator):
         return self.model_.explain(frame, output=output, label=label, scores=scores)
 
 
-def target_names(y: Any, count: int, inputs: pd.Index) -> list[str]:
+def _target_names(y: Any, count: int, inputs: pd.Index) -> list[str]:
     """The targets' own names where they have some, else ``y``; never the name of an input."""
     given = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     usable = all(isinstance(name, str) and name for name in given) and len(set(given)) == count
@@ -94,11 +121,6 @@ def target_names(y: Any, count: int, inputs: pd.Index) -> list[str]:
     while not set(names).isdisjoint(inputs):
         names = [f"{name} (target)" if name in inputs else name for name in names]
     return names
-
-
-def numeric_inputs(frame: pd.DataFrame) -> torch.Tensor:
-    """A table of numbers as ``(rows, inputs)``."""
-    return torch.from_numpy(np.stack([tables.numbers(column) for _, column in frame.items()])).T
 
 
 class RuleRegressor(RegressorMixin, RuleEstimator):
@@ -112,10 +134,14 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     def _targets(self, y: Any, frame: pd.DataFrame) -> tuple[torch.Tensor, list[str]]:
         """The targets ``(rows, outputs)`` and their names."""
         values = numeric_inputs(pd.DataFrame(y)).numpy() if isinstance(y, pd.Series | pd.DataFrame) else y
-        values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+        values = check_array(values, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
         self._is_flat = isinstance(y, pd.Series) or values.ndim == 1
         targets = torch.tensor(np.ascontiguousarray(values)).reshape(len(values), -1)
-        return targets, target_names(y, targets.shape[1], frame.columns)
+        names = _target_names(y, targets.shape[1], frame.columns)
+        for name, target in zip(names, targets.T, strict=True):
+            if not target.isfinite().all():
+                raise FuzzyError(f"The target {name!r} holds NaN or an infinity. Leave those rows out.")
+        return targets, names
 
     def predict(self, X: Any) -> np.ndarray:
         """The predictions, shaped like the ``y`` given to ``fit``."""
@@ -131,14 +157,17 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
 
     def _classes(self, y: Any, frame: pd.DataFrame) -> tuple[torch.Tensor, Variable]:
         """Each row's class as a number, and the output variable. Sets ``classes_``."""
-        (name,), labels = target_names(y, 1, frame.columns), column_or_1d(y, warn=True)
+        (name,), labels = _target_names(y, 1, frame.columns), column_or_1d(y, warn=True)
         if pd.isna(labels).any():
             raise FuzzyError("The target y has NaN or empty values. Leave those rows out.")
+        if labels.dtype.kind == "f" and np.isinf(labels).any():
+            raise FuzzyError("The target y holds an infinity, which is no class. Leave those rows out.")
         if labels.dtype.kind != "O":
-            check_classification_targets(check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
+            check_classification_targets(labels)
         elif any(isinstance(label, float) for label in labels) and not any(isinstance(v, str) for v in labels):
             raise FuzzyError("Unknown label type: y holds floats as objects. Convert it to whole numbers or text.")
-        codes, self.classes_ = pd.factorize(labels, sort=True)
+        codes, classes = pd.factorize(labels, sort=True)
+        self.classes_ = classes.astype(labels.dtype)
         return torch.from_numpy(codes), Variable.categorical(name, map(tables.label, self.classes_))
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
 from pandas.api.types import infer_dtype
 
 from torchfuzzy.errors import FuzzyError
@@ -18,6 +19,11 @@ MISSING = "missing"
 _LEAST_IDENTIFIED = 10
 _TIMES = frozenset({"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"})
 _KEY_WORDS = frozenset({"id", "idx", "index", "key", "rowid", "unnamed"})
+
+
+def numeric_inputs(frame: pd.DataFrame) -> torch.Tensor:
+    """A table of numbers as ``(rows, inputs)``."""
+    return torch.from_numpy(np.stack([tables.numbers(column) for _, column in frame.items()])).T
 
 
 def _is_counter(name: str, values: np.ndarray) -> bool:

@@ -1,8 +1,8 @@
 """The default estimators: a few short rules for any table."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +11,11 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 
 from torchfuzzy.errors import FuzzyError, suggest
-from torchfuzzy.estimators.base import RuleClassifier, RuleEstimator, RuleRegressor
+from torchfuzzy.estimators.base import RuleClassifier, RuleEstimator, RuleRegressor, all_or_nothing
 from torchfuzzy.estimators.columns import read_columns
+from torchfuzzy.estimators.inputs import input_variables
 from torchfuzzy.estimators.intervals import Calibration
-from torchfuzzy.estimators.preparing import Rows, checked_weights, input_variables
+from torchfuzzy.estimators.rows import Rows, checked_weights
 from torchfuzzy.estimators.summary import rules_table
 from torchfuzzy.learn import grow
 from torchfuzzy.learn.annealing import Progress
@@ -59,9 +60,6 @@ class _GrownEstimator(RuleEstimator):
 
     def _weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Any, np.ndarray]:
         """The rows whose weight is not zero."""
-        for name in ("max_rules", "max_conditions"):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < 1:
-                raise FuzzyError(f"{name} must be a whole number of at least 1, not {value!r}.")
         frame = self._training_frame(X, y)
         weights = checked_weights(sample_weight, len(frame))
         if weights.all():
@@ -92,8 +90,9 @@ class _GrownEstimator(RuleEstimator):
         return rows, distinct, input_variables(names, distinct, settled)
 
     def _grow(self, inputs: list[Variable], outputs: list[Variable], rows: Rows, progress: Progress | None) -> _Recipe:
+        """Sets ``model_`` and ``rules_table_``."""
         rules = self.rules if isinstance(self.rules, str) else tuple(() if self.rules is None else self.rules)
-        sizes = {"max_rules": int(self.max_rules), "max_conditions": int(self.max_conditions)}
+        sizes = {"max_rules": self.max_rules, "max_conditions": self.max_conditions}
         recipe = _Recipe(inputs, outputs, {**sizes, "rules": rules, "seed": self._seed()})
         self.model_ = recipe(rows, progress)
         self.rules_table_ = rules_table(self.model_, rows)
@@ -125,6 +124,7 @@ class FuzzyRegressor(_GrownEstimator, RuleRegressor):
     True
     """
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
         frame, y, weights = self._weighted(X, y, sample_weight)
@@ -156,10 +156,18 @@ class FuzzyClassifier(_GrownEstimator, RuleClassifier):
     True
     """
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
         frame, y, weights = self._weighted(X, y, sample_weight)
         classes, output = self._classes(y, frame)
         _, distinct, inputs = self._prepare(frame, classes, weights)
         self._grow(inputs, [output], distinct, progress)
+        # Each rule votes on one class, as does ``otherwise``, and the classes that get no vote are tied.
+        if len(self.classes_) > self.max_rules + 2:
+            warnings.warn(
+                f"With max_rules={self.max_rules}, some of the {len(self.classes_)} classes are never predicted. "
+                "Raise it to a few rules for each class.",
+                stacklevel=3,
+            )
         return self

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from sklearn.utils import Tags
 
-from torchfuzzy.estimators.base import RuleRegressor, numeric_inputs
+from torchfuzzy.estimators.base import RuleRegressor, all_or_nothing
+from torchfuzzy.estimators.columns import numeric_inputs
 from torchfuzzy.learn import Schedule, ssf, wang_mendel
 from torchfuzzy.learn.annealing import Progress
 
@@ -52,6 +53,7 @@ class SSFRegressor(RuleRegressor):
         self.schedule = schedule
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
         frame = self._training_frame(X, y)
@@ -86,6 +88,7 @@ class WangMendelRegressor(RuleRegressor):
         tags.regressor_tags.poor_score = True
         return tags
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called once, at the end."""
         frame = self._training_frame(X, y)

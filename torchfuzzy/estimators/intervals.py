@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.estimators.preparing import Rows
+from torchfuzzy.estimators.rows import Rows
 from torchfuzzy.nn import Mamdani
 
 KEPT_ROWS = 4000

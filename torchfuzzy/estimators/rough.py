@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any, Self
 
-from torchfuzzy.estimators.base import RuleClassifier, numeric_inputs
+from torchfuzzy.estimators.base import RuleClassifier, all_or_nothing
+from torchfuzzy.estimators.columns import numeric_inputs
 from torchfuzzy.learn import descend, rough_classifier
 from torchfuzzy.learn.annealing import Progress
 
@@ -48,6 +49,7 @@ class RoughFuzzyClassifier(RuleClassifier):
         self.fine_tune = fine_tune
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
         frame = self._training_frame(X, y)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from torchfuzzy.estimators.preparing import Rows
+from torchfuzzy.estimators.rows import Rows
+from torchfuzzy.learn.growing.targets import mean_and_spread
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec.printing import rule_text
 
@@ -23,7 +24,7 @@ def rules_table(model: Mamdani, rows: Rows) -> pd.DataFrame:
     rows, rules, probe = rows.sample(_ROWS, 0), model.rules, copy.deepcopy(model)
     x, shares = torch.from_numpy(rows.x), rows.weights / rows.weights.sum()
     support = shares @ model.firing(x).numpy() / np.array([rule.weight or 1.0 for rule in rules])
-    scale = np.where((spread := rows.y.std(0)) > 0, spread, 1) if rows.y.ndim == 2 else 1.0
+    scale = mean_and_spread(rows.y, rows.weights)[1] if rows.y.ndim == 2 else 1.0
     predictions, changes = model(x), np.zeros(len(rules))
     for place in range(len(rules)):
         probe.active = torch.arange(len(rules)) != place

@@ -93,7 +93,7 @@ class Average:
         """The table row of a new rule at ``amount`` units."""
         return np.array([row[0] + np.log(min(0.5, max(0.01, amount / 2))), *row[1:]]).clip(*self.bounds)
 
-    def alone(self, table: np.ndarray, firing: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    def removals(self, table: np.ndarray, firing: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The change in the predictions if each rule went, ``(rules, outputs, rows)``."""
         share = np.exp(table[:, :1]).astype(F32) * firing
         share /= share.sum(0)
@@ -154,7 +154,7 @@ class Softmax:
     def sized(self, row: np.ndarray, amount: float) -> np.ndarray:
         return np.array([min(3.0, amount / 2), *row[1:]])
 
-    def alone(self, table: np.ndarray, firing: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    def removals(self, table: np.ndarray, firing: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return -(table[:, :1] * table[:, 1:])[..., None].astype(F32) * firing[:, None]
 
 

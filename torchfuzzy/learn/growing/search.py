@@ -35,11 +35,8 @@ class Search:
 
     def __init__(self, fit: Fit, max_rules: int, max_conditions: int) -> None:
         self.vocabulary, self.head = fit.problem.vocabulary, fit.problem.head
-        self.kept, self.max_rules, self.max_conditions = (
-            len(fit.premises),
-            max_rules,
-            min(max_conditions, fit.problem.style.longest),
-        )
+        self.kept, self.max_rules = len(fit.premises), max_rules
+        self.max_conditions = min(max_conditions, fit.problem.style.longest)
         self.fit, self.tried = fit.tune(20), set[tuple[Premise, int]]()
         self.terms = np.flatnonzero(self.vocabulary.input >= 0)
         self.degrees = self.vocabulary.degrees(self.terms, self.vocabulary.start[self.terms])
@@ -53,13 +50,13 @@ class Search:
         """The best ``count`` ways to add a condition to a parent, by a first estimate, with the output to serve."""
         fit, inputs, firing = self.fit, self.vocabulary.input, self._firing(parents)
         slope, curvature = (part[:, None] for part in self.head.pulls(fit.firing, fit.table, fit.predicted))
-        slope, curvature = ((part).reshape(-1, firing.shape[1]) for part in (slope * firing, curvature * firing**2))
+        slope, curvature = (part.reshape(-1, firing.shape[1]) for part in (slope * firing, curvature * firing**2))
         total, both = curvature.sum(1, keepdims=True) + np.float32(1e-9), curvature @ self.degrees.T
         spread = (curvature @ self.squares.T - both**2 / total).clip(0) + 1e-4 * total + self.head.amount_precision
         gain = (slope @ self.degrees.T - slope.sum(1, keepdims=True) * both / total) ** 2 / spread
         gain = gain.reshape(-1, len(parents), len(self.terms))
         gain, direction = gain.max(0), gain.argmax(0)
-        full = [name for name, ramps in Counter(inputs[fit.moving].tolist()).items() if ramps >= MAX_RAMPS]
+        full = [place for place, ramps in Counter(inputs[fit.moving].tolist()).items() if ramps >= MAX_RAMPS]
         gain[:, np.isin(inputs[self.terms], full) & ~np.isin(self.terms, fit.moving)] = 0
         for row, parent in zip(gain, parents, strict=True):
             for term, _ in parent:
@@ -129,7 +126,7 @@ class Search:
     def drop(self) -> None:
         """Drop the least useful rule if there are too many, or if it does not earn its keep."""
         fit, own = self.fit, np.arange(self.kept, len(self.fit.premises))
-        changes = self.head.whiten(fit.predicted, self.head.alone(fit.table, fit.firing, fit.predicted)[own])
+        changes = self.head.whiten(fit.predicted, self.head.removals(fit.table, fit.firing, fit.predicted)[own])
         changes = changes.reshape(len(own), -1)
         shared, width = (fit.jacobian @ changes.T).astype(float), int(fit.tuned.sum())
         inverse, harms = np.linalg.inv(fit.hessian), []

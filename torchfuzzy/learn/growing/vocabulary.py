@@ -57,9 +57,6 @@ class Vocabulary:
         reads, about = table[:, :2].T.astype(int)
         return cls(np.concatenate([*columns, given]), reads, about, table[:, 2:], names)
 
-    def __len__(self) -> int:
-        return len(self.column)
-
     @property
     def ramps(self) -> int:
         """How many terms can move. They come first."""

@@ -6,11 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from torchfuzzy.learn.growing.fitting import Fit
-from torchfuzzy.spec import Condition, Term, Trapezoid, Triangle, Variable
+from torchfuzzy.learn.growing.targets import Targets
+from torchfuzzy.spec import Clause, Condition, Rule, Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import rounded
 
 _DEGREES = {0: [], 1: [""], 2: ["very_", ""], 3: ["very_", "", "fairly_"], 4: ["extremely_", "very_", "", "fairly_"]}
 _WIDE = 0.7
+
+Words = dict[tuple[int, bool], Condition]
+"""The words for each condition of the search."""
 
 
 def _shoulder(variable: Variable, knots: np.ndarray, *, rising: bool) -> Term:
@@ -21,7 +25,7 @@ def _shoulder(variable: Variable, knots: np.ndarray, *, rising: bool) -> Term:
     return Trapezoid(low, low, a, b) if low < a else Triangle(a, a, b)
 
 
-def name_terms(fit: Fit, inputs: Sequence[Variable]) -> tuple[list[Variable], dict[tuple[int, bool], Condition]]:
+def name_terms(fit: Fit, inputs: Sequence[Variable]) -> tuple[list[Variable], Words]:
     """The inputs with their terms, and the words for each condition.
 
     A ramp low among the rows is a ``low`` term, and its opposite is ``not low``. One in the middle gives a ``low``
@@ -60,3 +64,20 @@ def name_terms(fit: Fit, inputs: Sequence[Variable]) -> tuple[list[Variable], di
                 words.setdefault((term, rising), Condition(variable.name, name, negated=True))
         variables[index] = replace(variable, terms=dict(sorted(terms.items(), key=lambda item: item[1].middle)))
     return variables, words
+
+
+def worded_rules(fit: Fit, words: Words, targets: Targets, given: Sequence[Rule | None]) -> list[Rule]:
+    """The rules, with the most influential first and ``otherwise`` last. ``given`` holds the user's, by their place."""
+    head, inputs, rules = fit.problem.head, fit.problem.vocabulary.input, []
+    for place, (premise, row) in enumerate(zip(fit.premises, fit.table, strict=True)):
+        if place < len(given) and (rule := given[place]):
+            rules.append(replace(rule, weight=max(0.0, targets.weight(row))) if rule.weight == 1 else rule)
+        else:
+            ordered = sorted(premise, key=lambda condition: inputs[condition[0]])
+            rules.append(targets.rule(Clause("and", tuple(words[condition] for condition in ordered)), row))
+
+    def influence(place: int) -> float:
+        without = head.predict(np.delete(fit.firing, place, 0), np.delete(fit.table, place, 0))
+        return float(np.square(without - fit.predicted).sum(0).astype(float) @ head.weights)
+
+    return [rules[place] for place in (*sorted(range(1, len(rules)), key=influence, reverse=True), 0)]

@@ -68,6 +68,12 @@ def nested(levels, copies):
         (lambda: replace(TIP, range=(0, 1.7e308)), "Change its unit"),
         (lambda: replace(TIP, range=(0, 5e-324)), "Change its unit"),
         (lambda: fz.Mamdani([replace(FOOD, terms={"far": fz.Gaussian(1e308, 1)})], [TIP], ""), "'far'.*Move it"),
+        (
+            lambda: fz.Mamdani(
+                [FOOD], [replace(TIP, terms={"steep": fz.Linear(1e308, 0)}, defuzzifier="weighted_sum")], ""
+            ),
+            "'steep'.*Move it",
+        ),
     ],
 )
 def test_refusals(build, message):

@@ -262,3 +262,14 @@ def test_mistakes_are_named_and_open_no_figure(draw, message):
     with pytest.raises(fz.FuzzyError, match=message):
         draw(tipper())
     assert not plt.get_fignums()
+
+
+def test_one_alike_pair_shows_among_more_rules_than_cells():
+    terms = {f"t{place}": fz.Triangle(2 * place, 2 * place + 0.5, 2 * place + 1) for place in range(1001)}
+    rules = [f"if x is {name} then y is 0" for name in [*terms, "t0"]]
+    model = fz.Mamdani(
+        [fz.Variable("x", (0, 2002), terms)], [fz.Variable("y", (0, 1))], rules, defuzzifier="center_average"
+    )
+    expected = np.eye(501)  # two rules a cell; only the last overlaps another, the first
+    expected[0, -1] = expected[-1, 0] = 1
+    assert np.allclose(plot.similarity_matrix(model).images[0].get_array(), expected, atol=1e-3)

@@ -12,7 +12,7 @@ from torchfuzzy.spec.operators import DUALS, OPERATORS, VOTING, WEIGHTED, Method
 from torchfuzzy.spec.resolving import Resolver
 from torchfuzzy.spec.rules import Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
-from torchfuzzy.spec.terms import POINT, Constant
+from torchfuzzy.spec.terms import POINT, Constant, Term
 from torchfuzzy.spec.variable import Variable
 
 __all__ = ["DUALS", "Method", "System"]
@@ -129,7 +129,6 @@ class System:
 
     def _check_terms(self, variable: Variable, defuzzifier: str) -> None:
         """Refuse a term that does not suit ``defuzzifier``, which is empty for an input, or the range."""
-        reach = MAX_REACH * variable.span
         for name, term in variable.terms.items():
             is_value = isinstance(term, (Constant, Linear))
             if is_value and defuzzifier not in WEIGHTED:
@@ -141,13 +140,18 @@ class System:
                 problem = f"needs {len(self.inputs)} coefficients, and then a constant."
             elif defuzzifier == "tsukamoto" and not is_value and not isinstance(term, MONOTONIC):
                 problem = "must only rise or only fall, as a Ramp does, to be a Tsukamoto term."
-            elif max(map(abs, term.parameters)) > reach and any(
-                role == POINT and abs(value) > reach for value, role in zip(term.parameters, term.roles, strict=True)
-            ):
-                problem = f"has a point more than {MAX_REACH:g} lengths of the range away. Move it nearer."
+            elif self._reaches_past(term, MAX_REACH * variable.span):
+                problem = f"reaches more than {MAX_REACH:g} lengths of the range away. Move it nearer."
             else:
                 continue
             raise FuzzyError(f"{name!r} of {variable.name!r} {problem}")
+
+    def _reaches_past(self, term: Term, limit: float) -> bool:
+        """Whether one of the term's points, or a linear term's rise over one input, is larger than ``limit``."""
+        sizes = [abs(value) for value, role in zip(term.parameters, term.roles, strict=True) if role == POINT]
+        if isinstance(term, Linear):
+            sizes += [abs(gain) * given.span for gain, given in zip(term.numbers[:-1], self.inputs, strict=True)]
+        return max(sizes, default=0) > limit
 
 
 def _variables(side: str, given: Iterable[Variable]) -> tuple[Variable, ...]:

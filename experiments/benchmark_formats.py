@@ -57,10 +57,10 @@ def plain(model: fz.Mamdani) -> systems.System | None:
 
 
 @torch.no_grad()
-def race(
+def rates(
     path: Path, model: fz.Mamdani, count: int = ROWS, dtype: torch.dtype = torch.float32
-) -> tuple[float, list[str]]:
-    """The ratio to the fastest peer on the system in ``path``, and the cells of both rates."""
+) -> tuple[float, str, float]:
+    """Our rows per second on the system in ``path``, the fastest peer, and its rows per second."""
     low, high = np.array([variable.range for variable in model.inputs]).T
     x = np.random.default_rng(0).uniform(low, high, (count, len(low)))
     rows, conditions = torch.tensor(x, dtype=dtype), sum(len(rule.conditions) for rule in model.rules)
@@ -69,7 +69,8 @@ def race(
         resolution = model.outputs[0].resolution
         usual = (system.implication, system.defuzzifier) == ("min", "centroid")
         runners["ferrifuzz"] = peers.ferrifuzz(system, resolution or 200)
-        runners |= {"torch-fis": peers.torch_fis(system, resolution or 100)} if conditions < 5000 and usual else {}
+        if conditions < 5000 and usual:
+            runners["torch-fis"] = peers.torch_fis(system, resolution or 100, dtype)
     sizes = {min(count, size) for size in PEER_ROWS[: 1 + (conditions < 60)]}
     calls, ours = {("torchfuzzy", count): partial(model, rows)}, model(rows[:500]).numpy()
     for name, runner in runners.items():
@@ -77,9 +78,9 @@ def race(
         if np.nanmedian(gaps) > 0.01:
             raise SystemExit(f"{name} gives other answers for {path}.")
         calls |= {(name, size): partial(runner, x[:size]) for size in sizes}
-    rates = {key: key[1] / time for key, time in compare(calls, repeats=1, least=0.05).items()}
-    rate, fastest = rates.pop(("torchfuzzy", count)), max(rates, key=rates.__getitem__)
-    return rate / rates[fastest], [f"{rate:,.0f}", fastest[0], f"{rates[fastest]:,.0f}"]
+    found = {key: key[1] / time for key, time in compare(calls, repeats=3, least=0.05).items()}
+    rate, fastest = found.pop(("torchfuzzy", count)), max(found, key=found.__getitem__)
+    return rate, fastest[0], found[fastest]
 
 
 def main() -> None:
@@ -92,8 +93,9 @@ def main() -> None:
             model = fz.load(path)
         except fz.FuzzyError:
             continue
-        ratio, cells = race(path, model)
-        lines.append((ratio, [path.relative_to(folder).with_suffix(""), *cells, *verdict(ratio, 2)]))
+        ours, peer, theirs = rates(path, model)
+        cells = [path.relative_to(folder).with_suffix(""), f"{ours:,.0f}", peer, f"{theirs:,.0f}"]
+        lines.append((ours / theirs, [*cells, *verdict(ours / theirs, 2)]))
     header = ["Example", "Rows/s", "Fastest peer", "Its rows/s", "Ratio", "Target"]
     print(table(header, [cells for _, cells in sorted(lines, key=lambda line: line[0])]))
 

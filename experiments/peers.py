@@ -18,7 +18,8 @@ from experiments.systems import SHAPES, System, Variable
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-FERRIFUZZ_DEFUZZIFIERS = {"centroid": "centroid", "bisector": "bisector", "mean_of_maximum": "mom"}
+FERRIFUZZ_DEFUZZIFIERS = {"centroid": "centroid", "bisector": "bisector"}
+FERRIFUZZ_DEFUZZIFIERS |= {f"{kind}_of_maximum": f"{kind[0]}om" for kind in ("mean", "smallest", "largest")}
 
 
 def columns(system: System, x):
@@ -83,12 +84,12 @@ def torch_fis_module(system: System, resolution: int) -> torch.nn.Module:
     return ft.FuzzyModule(inputs, made[output.name], rules, ft.Centroid(output.low, output.high, resolution))
 
 
-def torch_fis(system: System, resolution: int) -> Predict:
-    module = torch_fis_module(system, resolution).eval()
+def torch_fis(system: System, resolution: int, dtype: torch.dtype = torch.float32) -> Predict:
+    module = torch_fis_module(system, resolution).eval().to(dtype)
 
     @torch.no_grad()
     def predict(x: np.ndarray) -> np.ndarray:
-        return module(columns(system, torch.as_tensor(x, dtype=torch.float32))).numpy()
+        return module(columns(system, torch.as_tensor(x, dtype=dtype))).numpy()
 
     return predict
 

@@ -1,57 +1,21 @@
-"""Inference over many kinds of system, worst ratio first; the cost of small changes; one row; and scale.
+"""The budgets that need no peer's throughput: small changes, one row, and scale."""
 
-Needs the peers of ``experiments.benchmark_inference``.
-"""
-
-import argparse
 import subprocess
 import sys
-import tempfile
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import onnxruntime
+import pyarrow
 import torch
+from pyarrow import csv
 
 import torchfuzzy as fz
 from experiments import peers
-from experiments.benchmark_formats import race
-from experiments.systems import Rule, Term, grid, sparse
-from experiments.timing import compare, seconds, table, verdict
-
-some = partial(sparse, seed=5, weights=False)
-cells = partial(grid, seed=5)
-SYSTEMS = {
-    "3 rules, 1 input": some(3, sizes=(3,), logic=False),
-    "40 rules, or and not": some(40, sizes=(4, 3, 5, 4)),
-    "200 rules, 500 inputs": some(200, sizes=(3,) * 500),
-    "10,000 rules": cells((10,) * 4),
-    "Uneven, pruned grid": cells((6, 4, 5), even=False, keep=0.6, layout="uneven"),
-    "Gaussians": some(12, input_shape="gaussian", output_shape="gaussian"),
-    "Overlapping trapezoids": some(12, input_shape="trapezoid", output_shape="trapezoid", layout="deep"),
-    "Product, straight edges": some(12, output_shape="triangle", implication="product"),
-    "Product, mixed terms": some(12, implication="product"),
-    "Sum": some(12, aggregation="sum"),
-    "Probabilistic sum": some(12, aggregation="probor"),
-    "Centre average": cells((5, 4), conjunction="product", defuzzifier="center_average"),
-    "Bisector": cells((5, 4), defuzzifier="bisector"),
-    "Mean of maximum": cells((5, 4), defuzzifier="mean_of_maximum"),
-}
-
-
-def inference(folder: Path) -> str:
-    """Inference in rows per second. Ours integrates exactly, and the peers take 100 or 200 samples."""
-    lines = []
-    for name, system in SYSTEMS.items():
-        model = system.build()
-        fz.save(model, folder / "a.fll", resolution=200)
-        for rows, dtype in ((1000, torch.float32), (20_000, torch.float64), (50_000, torch.float32)):
-            ratio, rates = race(folder / "a.fll", model, rows, dtype)
-            lines.append((ratio, [name, f"{rows:,}", str(dtype)[6:], *rates, *verdict(ratio, 2)]))
-    header = ["System", "Rows", "dtype", "Rows/s", "Fastest peer", "Its rows/s", "Ratio", "Target"]
-    return table(header, [line for _, line in sorted(lines, key=lambda line: line[0])])
+from experiments.sweep.catalogue import cells
+from experiments.systems import Rule, System, Term, grid
+from experiments.timing import compare, table
 
 
 @torch.no_grad()
@@ -95,6 +59,7 @@ def one_row(folder: Path) -> str:
 _PEAK = """
 import resource, time, numpy as np, torch
 from experiments.systems import grid
+from torchfuzzy.cli.app import app
 from torchfuzzy.estimators import FuzzyRegressor
 x = np.random.default_rng(0).random(({rows}, 4), dtype=np.float32)
 call = {call}
@@ -103,44 +68,35 @@ with torch.no_grad():
     before, start = int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize(), time.perf_counter()
     y = call(x)
 peak = [int(line.split()[1]) * 1024 for line in open("/proc/self/status") if "VmHWM" in line][0]
-print(time.perf_counter() - start, peak - before - y.nbytes)
+print(time.perf_counter() - start, peak - before - getattr(y, "nbytes", 0))
 """
+_SIZES = (10**6, 10**7)
 
 
 def scale(folder: Path) -> str:
     """Ten times the size. The targets are at most 12× the time, and 500 MB beyond input and output (on Linux)."""
+    system = grid((5,) * 4)
+    fz.save(system.build(), folder / "grid.json")
+    for rows in (1000, *_SIZES):
+        csv.write_csv(pyarrow.table(peers.columns(system, system.sample(rows).round(4))), folder / f"{rows}.csv")
+    words = f"'predict', '{folder}/grid.json', f'{folder}/{{len(x)}}.csv', '--out', '{folder}/out.csv'"
     calls = {
         "Module": "lambda x, model=grid((5,) * 4).build(): model(torch.from_numpy(x))",
         "Estimator": "FuzzyRegressor().fit(x[:3000], np.sin(5 * x[:3000]).prod(1)).predict",
+        "`torchfuzzy predict`": f"lambda x: app([{words}], standalone_mode=False)",
     }
     lines = []
     for name, call in calls.items():
-        codes = (_PEAK.format(rows=rows, call=call) for rows in (10**6, 10**7))
+        codes = (_PEAK.format(rows=rows, call=call) for rows in _SIZES)
         (small, _), (large, peak) = (
-            map(float, subprocess.check_output([sys.executable, "-c", c]).split()) for c in codes
+            map(float, subprocess.check_output([sys.executable, "-c", code]).split()[-2:]) for code in codes
         )
         lines.append([f"{name}, 10⁷ rows", f"{large:.2f}", f"{large / small:.1f}×", f"{peak / 1e6:.0f}"])
 
-    def cycle(system: object) -> None:
+    def cycle(system: System) -> None:
         fz.save(system.build(), folder / "a.json")
         fz.load(folder / "a.json")
 
-    small, large = (
-        seconds(partial(cycle, cells((size, 10, 10, 10), keep=keep))) for size, keep in ((10, 0.1), (10, 1))
-    )
+    small, large = compare({keep: partial(cycle, cells((10,) * 4, keep=keep)) for keep in (0.1, 1)}, 3).values()
     lines.append(["Build, save and load 10⁴ rules", f"{large:.2f}", f"{large / small:.1f}×", ""])
     return table(["Work", "Seconds", "To a tenth of the size", "Extra MB"], lines)
-
-
-def main() -> None:
-    sections = {section.__name__: section for section in (inference, small_changes, one_row, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
-    warnings.simplefilter("ignore", RuntimeWarning)
-    with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().only:
-            print(f"{sections[name].__doc__}\n\n{sections[name](Path(folder))}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

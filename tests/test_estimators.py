@@ -165,15 +165,7 @@ def test_a_bad_count_is_named(settings):
         RoughFuzzyClassifier(**settings).fit(X, Y > 0)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_predictions_keep_the_sign_of_the_targets(sign, tmp_path):
-    x = np.random.default_rng(0).uniform(0, 1, (200, 4))
-    estimator = FuzzyRegressor(4, 1, random_state=0).fit(x, sign * (x.sum(1) - 1.5).clip(0))
-    corners = np.array([[0.0] * 4, [1.0] * 4])
-    assert min(sign * term.middle for term in estimator.model_.outputs[0].terms.values()) < 0
-    assert estimator.predict(corners)[0] == 0
-    assert sign * estimator.predict(corners)[1] > 1
-    for name in "model.json", "model.fll":
-        fz.save(estimator.model_, tmp_path / name)
-    for model in *map(fz.load, tmp_path.iterdir()), fz.from_text(estimator.describe()):
-        np.testing.assert_allclose(model.predict(x).y, estimator.predict(x), atol=1e-5)
+@pytest.mark.parametrize("value", [2e-5, 1.7e9 + 0.5, 0.0, -3.25])
+@pytest.mark.parametrize("make", [FuzzyRegressor, SSFRegressor, WangMendelRegressor])
+def test_a_constant_target_is_predicted_with_its_digits(make, value):
+    np.testing.assert_allclose(make().fit(X, np.full(len(X), value)).predict(X), value, rtol=1e-10)

@@ -123,7 +123,7 @@ def output_variable(name: str, target: Tensor) -> Variable:
     """A target's variable, still with no terms. Its mean is the default."""
     low, high = float(target.min()), float(target.max())
     check_scale(name, low, high)
-    span = high - low or max(1.0, abs(low) * 1e-3)
+    span = high - low or abs(low) * 1e-6 or 1.0
     ends = (low, high) if low < high else (low - span / 2, high + span / 2)
     return Variable(name, rounded_range(*ends), default=rounded(float(target.mean()), span))
 

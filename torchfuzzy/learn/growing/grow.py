@@ -57,8 +57,7 @@ def grow(
 
     Args:
         inputs: A variable for each column of ``x``. One with terms keeps them, and the others get theirs learned.
-        outputs: Numeric variables, or one categorical one. A numeric one whose range lies on one side of zero
-            keeps its predictions there.
+        outputs: Numeric variables, or one categorical one.
         x: The inputs, ``(rows, inputs)``.
         y: The targets ``(rows, outputs)``, or each row's class as a number.
         sample_weight: How many rows each row counts as.

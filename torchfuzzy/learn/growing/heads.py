@@ -54,16 +54,18 @@ class Average:
     def residual(self, predicted: np.ndarray) -> np.ndarray:
         return self.whiten(predicted, self.y - predicted)
 
-    def slopes(self, firing: np.ndarray, table: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the predictions: by each rule's firing ``(rules, outputs, rows)``, and by the flattened table."""
-        weight = np.exp(table[:, :1]).astype(F32)
-        pull = weight * (1 / (weight.T @ firing))
-        by_firing = (table[:, 1:, None].astype(F32) - predicted) * pull[:, None]
-        by_table = np.zeros((*table.shape, *predicted.shape), F32)
-        by_table[:, 0] = by_firing * firing[:, None]
+    def slopes(self, firing: np.ndarray, table: np.ndarray, predicted: np.ndarray, by_table: np.ndarray) -> np.ndarray:
+        """Whitened slopes of the predictions by each rule's firing. Those by the tuned entries go into ``by_table``."""
+        weight, by_table = np.exp(table[:, :1, None]).astype(F32), by_table.reshape(*table.shape, *predicted.shape)
+        pull = weight * self.whiten(predicted, 1 / (weight[..., 0].T @ firing))
+        by_firing = table[:, 1:, None].astype(F32) - predicted
+        by_firing *= pull
+        np.multiply(by_firing, firing[:, None], out=by_table[:, 0])
+        if len(predicted) > 1:
+            by_table[:, 1:] = 0
         for output in range(len(predicted)):
-            by_table[:, 1 + output, output] = pull * firing
-        return by_firing, by_table.reshape(-1, *predicted.shape)
+            np.multiply(pull[:, output], firing, out=by_table[:, 1 + output, output])
+        return by_firing
 
     def _room(self, firing: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, float]:
         """The share of each row that a new rule would take for each unit of weight, and a usual weight."""
@@ -138,9 +140,16 @@ class Softmax:
         variance = predicted * (1 - predicted) if len(predicted) == 1 else predicted
         return (self.y - predicted) * np.sqrt(self.weights / variance)
 
-    def slopes(self, firing: np.ndarray, table: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        votes = table[:, 1:, None].astype(F32)
-        return votes * table[:, :1, None].astype(F32), votes * firing[:, None]
+    def slopes(self, firing: np.ndarray, table: np.ndarray, predicted: np.ndarray, by_table: np.ndarray) -> np.ndarray:
+        votes = table[:, 1:].astype(F32)
+        if len(predicted) == 1:
+            by_weight = self.whiten(predicted, votes[..., None])
+        else:
+            by_weight = votes[..., None] - (votes @ predicted)[:, None]
+            by_weight *= np.sqrt(self.weights * predicted)
+        np.multiply(by_weight, firing[:, None], out=by_table)
+        by_weight *= table[:, :1, None].astype(F32)
+        return by_weight
 
     def pulls(self, firing: np.ndarray, table: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.weights * (self.y - predicted), self.weights * predicted * (1 - predicted)

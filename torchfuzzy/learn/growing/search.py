@@ -22,7 +22,7 @@ ROUNDS, PATIENCE, STEPS = 2.5, 8, 5
 
 def description_length(fit: Fit) -> float:
     """The cost, plus what it takes to state the parameters to the precision that matters, and the conditions."""
-    parameters = np.linalg.slogdet(fit.hessian)[1] - np.log(fit.precision).sum()
+    parameters = fit.log_determinant - np.log(fit.layout.precision).sum()
     return (
         fit.cost
         + fit.problem.style.occam * parameters / 2
@@ -56,23 +56,29 @@ class Search:
         gain = (slope @ self.degrees.T - slope.sum(1, keepdims=True) * both / total) ** 2 / spread
         gain = gain.reshape(-1, len(parents), len(self.terms))
         gain, direction = gain.max(0), gain.argmax(0)
-        full = [place for place, ramps in Counter(inputs[fit.moving].tolist()).items() if ramps >= MAX_RAMPS]
-        gain[:, np.isin(inputs[self.terms], full) & ~np.isin(self.terms, fit.moving)] = 0
-        for row, parent in zip(gain, parents, strict=True):
-            for term, _ in parent:
-                row[inputs[self.terms] == inputs[term]] = 0
-        found, seen = [], Counter[tuple[int, int]]()
-        for parent, term in zip(*np.unravel_index(np.argsort(-gain, None)[: 12 * count], gain.shape), strict=True):
-            seen[parent, inputs[term]] += 1
-            if gain[parent, term] > 0 and seen[parent, inputs[term]] <= 1 + (term in fit.moving):
-                for negated in (False, True):
-                    premise = tuple(sorted((*parents[parent], (int(term), negated))))
-                    found.append((float(gain[parent, term]), premise, int(direction[parent, term])))
-        return found[: 2 * count]
+        about, moving = inputs[self.terms], set(fit.layout.moving.tolist())
+        is_full = np.bincount(inputs[fit.layout.moving], minlength=about.max() + 1)[about] >= MAX_RAMPS
+        is_full[fit.layout.moving] = False
+        gain[:, is_full] = 0
+        named = [(row, term) for row, parent in enumerate(parents) for term, _ in parent]
+        taken = np.zeros((len(parents), about.max() + 1), dtype=bool)
+        taken[[row for row, _ in named], inputs[[term for _, term in named]]] = True
+        gain[taken[:, about]] = 0
+        best = np.unravel_index(np.argsort(-gain, None)[: 12 * count], gain.shape)
+        found: list[tuple[float, Premise, int]] = []
+        seen = Counter[tuple[int, int]]()
+        entries = (*best, about[best[1]], gain[best], direction[best])
+        for parent, term, place, size, output in zip(*(part.tolist() for part in entries), strict=True):
+            if size <= 0 or len(found) == 2 * count:
+                break
+            seen[parent, place] += 1
+            if seen[parent, place] <= 1 + (term in moving):
+                found += [(size, tuple(sorted((*parents[parent], (term, no)))), output) for no in (False, True)]
+        return found
 
     def _shortlist(self) -> list[tuple[Premise, int]]:
         fit = self.fit
-        self.stale, changed = fit.moving, np.union1d(self.stale, fit.moving)
+        self.stale, changed = fit.layout.moving, np.union1d(self.stale, fit.layout.moving)
         self.degrees[changed] = self.vocabulary.degrees(changed, fit.knots[changed])
         self.squares[changed] = self.degrees[changed] ** 2
         own = fit.premises[self.kept :]
@@ -89,7 +95,7 @@ class Search:
 
     def _repeats(self, new: np.ndarray, offer: Offer) -> np.ndarray:
         """Which offers say what a rule says already. The priors would reward that, and a reader would not."""
-        old, votes = self.fit.firing, ~self.fit.tuned
+        old, votes = self.fit.firing, ~self.fit.layout.tuned
         sizes = np.square(new).sum(1, keepdims=True) + np.square(old).sum(1)
         alike = sizes - 2 * new @ old.T <= 0.005 * sizes
         same_class = (abs(offer.rows[:, None, votes]) == abs(self.fit.table[:, votes])).all(2)
@@ -105,7 +111,7 @@ class Search:
         offer = self.head.offers(new, directions, fit.firing, fit.table, fit.predicted)
         slope, curvature = fit.unexplained(offer.effect)
         amount = slope.clip(0) / (curvature + self.head.amount_precision)
-        known = set(fit.wiring.terms.tolist())
+        known = set(fit.layout.terms.tolist())
         costs = np.array(
             [sum(self.head.condition_cost + (term not in known) for term, _ in premise) for premise in premises]
         )
@@ -128,7 +134,7 @@ class Search:
         fit, own = self.fit, np.arange(self.kept, len(self.fit.premises))
         changes = self.head.whiten(fit.predicted, self.head.removals(fit.table, fit.firing, fit.predicted)[own])
         changes = changes.reshape(len(own), -1)
-        shared, width = (fit.jacobian @ changes.T).astype(float), int(fit.tuned.sum())
+        shared, width = (fit.jacobian @ changes.T).astype(float), int(fit.layout.tuned.sum())
         inverse, harms = np.linalg.inv(fit.hessian), []
         for rule, change, column in zip(own, changes, shared.T, strict=True):
             # The other parameters make up for what they can, and the rule's own cannot help.

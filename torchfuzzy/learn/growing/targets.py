@@ -25,7 +25,7 @@ class Targets:
     """The targets ``(outputs or classes, rows)`` on the search's scale, and their conclusions in words."""
 
     def __init__(self, outputs: Sequence[Variable], y: np.ndarray, weights: np.ndarray) -> None:
-        self.given, self.outputs, self.y = tuple(outputs), list(outputs), y
+        self.outputs, self.y = list(outputs), y
         self.classes = list(outputs[0].terms) if outputs[0].is_categorical else None
         self.mean, self.spread = mean_and_spread(y.T, weights)
 
@@ -68,19 +68,9 @@ class Targets:
 
     def variables(self) -> list[Variable]:
         """The outputs, with the values of the rules made so far, and ranges that hold their predictions."""
-        return self.outputs if self.classes else list(map(_with_range, self.given, self.outputs))
+        return self.outputs if self.classes else list(map(_with_range, self.outputs))
 
 
-def _with_range(given: Variable, learned: Variable) -> Variable:
-    """``learned`` with a range that reaches its values. If only learned values lie across zero, it is locked there."""
-
-    def reach(variable: Variable) -> tuple[float, float]:
-        points = [*variable.range, *(term.middle for term in variable.terms.values())]
-        return min(points), max(points)
-
-    (given_low, given_high), (low, high) = reach(given), reach(learned)
-    if low < 0 <= given_low:
-        return replace(learned, range=(0, high), lock=True)
-    if given_high <= 0 < high:
-        return replace(learned, range=(low, 0), lock=True)
-    return replace(learned, range=(low, high))
+def _with_range(output: Variable) -> Variable:
+    points = [*output.range, *(term.middle for term in output.terms.values())]
+    return replace(output, range=(min(points), max(points)))

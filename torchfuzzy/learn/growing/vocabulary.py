@@ -69,7 +69,9 @@ class Vocabulary:
     def degrees(self, terms: np.ndarray, knots: np.ndarray) -> np.ndarray:
         """The memberships ``(terms, rows)`` of ``terms`` with these ``knots``."""
         a, b = knots.T[..., None].astype(self.columns.dtype)
-        degree = (self.columns[self.column[terms]] - a) * (1 / (b - a))
+        degree = self.columns[self.column[terms]]
+        degree -= a
+        degree *= 1 / (b - a)
         return degree.clip(0, 1, out=degree)
 
 
@@ -80,12 +82,15 @@ class Wiring:
         self.terms = np.array(sorted({term for premise in premises for term, _ in premise}), dtype=int)
         count, row = len(self.terms), {int(term): place for place, term in enumerate(self.terms)}
         self.rows = np.full((max(1, *map(len, premises)), len(premises)), 2 * count)
-        self.signs = np.zeros((len(self.rows), count, len(premises)), dtype=np.float32)
+        self.signs = np.zeros((count, self.rows.size), dtype=np.float32)
         for rule, premise in enumerate(premises):
             for slot, (term, negated) in enumerate(premise):
                 self.rows[slot, rule] = row[term] + count * negated
-                self.signs[slot, row[term], rule] = 1 - 2 * negated
+                self.signs[row[term], slot * len(premises) + rule] = 1 - 2 * negated
 
     def truths(self, degrees: np.ndarray) -> np.ndarray:
         """Each condition's truth, ``(slots, rules, rows)``."""
-        return np.concatenate([degrees, 1 - degrees, np.ones((1, degrees.shape[1]), degrees.dtype)])[self.rows]
+        table = np.empty((2 * len(degrees) + 1, degrees.shape[1]), degrees.dtype)
+        table[: len(degrees)], table[-1] = degrees, 1
+        np.subtract(1, degrees, out=table[len(degrees) : -1])
+        return table[self.rows]

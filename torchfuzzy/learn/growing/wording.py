@@ -43,8 +43,8 @@ def name_terms(fit: Fit, inputs: Sequence[Variable]) -> tuple[list[Variable], Wo
         if condition.negated and variable.is_categorical and len(variable.terms) == 2:
             words[key] = Condition(variable.name, next(name for name in variable.terms if name != condition.term))
     variables = list(inputs)
-    for index in np.unique(vocabulary.input[fit.moving]):
-        variable, ramps = inputs[index], fit.moving[vocabulary.input[fit.moving] == index].tolist()
+    for index in np.unique(vocabulary.input[fit.layout.moving]):
+        variable, ramps = inputs[index], fit.layout.moving[vocabulary.input[fit.layout.moving] == index].tolist()
         sides: dict[bool, list[int]] = {False: [], True: []}
         for term in ramps:
             share = vocabulary.degrees(np.array([term]), fit.knots[[term]]).mean()

@@ -17,7 +17,7 @@ OR = {
     "product": lambda a, b: a + b - a * b,
     "einstein": lambda a, b: (a + b) / (1 + a * b),
 }
-AGGREGATE = {"max": np.maximum, "sum": np.add}
+AGGREGATE = {"max": np.maximum, "sum": np.add, "probor": OR["product"], "einstein_sum": OR["einstein"]}
 
 
 def membership(term, x):

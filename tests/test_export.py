@@ -10,6 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import torchfuzzy as fz
+from tests.examples import shake
 from tests.forms import FORMS
 
 
@@ -37,14 +38,31 @@ def test_autocast_keeps_full_precision(name, dtype, device):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 @pytest.mark.parametrize("name", FORMS)
-def test_compiles_to_one_graph(name):
+def test_compiles_to_one_graph(name, as_on_a_gpu, monkeypatch):
     model, x, expected, close = case(name)
+    if as_on_a_gpu:
+        monkeypatch.setattr("torchfuzzy.nn.engine.Engine.prefers_eager", lambda self, tracked: False)
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager" if name == "layer" else "eager", dynamic=True)
     assert_close(compiled(x), expected, **close)
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_close(compiled(x[:9].clone()), expected[:9], **close)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_compiled_plain_call_follows_its_own_model(backend):
+    torch.compiler.reset()
+    first, x, _, _ = case("quadrature")
+    call = torch.compile(lambda model, x: model(x * 1), fullgraph=True, backend=backend)
+    x, second = x[4:].clone().requires_grad_(), shake(copy.deepcopy(first), 0.01)
+    second.active = [True, False] * 4
+    for model in (first, second):
+        sources = [x, *model.parameters()]
+        assert_close(*(torch.autograd.grad(y.nansum(), sources) for y in (call(model, x), model(x))))
+        with torch.no_grad():
+            assert_close(call(model, x), model(x), equal_nan=True)
 
 
 def test_a_compiled_layer_trains_and_follows_pruning():
@@ -65,6 +83,15 @@ def test_vmap_over_rows_and_over_parameters(name):
     stacked = {key: value.detach().expand(2, -1) for key, value in model.named_parameters()}
     assert_close(torch.vmap(lambda p: torch.func.functional_call(model, p, (x,)))(stacked)[1], expected, **close)
     assert_close(torch.func.jacfwd(model)(x[0]), torch.func.jacrev(model)(x[0]), atol=1e-3, rtol=1e-3, equal_nan=True)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_exported_program_needs_nothing_of_this_package(strict):
+    model, x, expected, close = case("quadrature")
+    with torch.no_grad():
+        program = torch.export.export(model, (x,), strict=strict)
+    assert "ops.torchfuzzy" not in program.graph_module.code
+    assert_close(program.module()(x), expected, **close)
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -225,5 +225,23 @@ def test_a_recomputed_batch_has_the_same_gradients_of_both_orders(monkeypatch):
 
     expected = slopes()
     monkeypatch.setattr("torchfuzzy.nn.batches._MAX_KEPT", 1)
-    monkeypatch.setattr("torchfuzzy.nn.batches.CPU_NUMBERS", 2000)
+    monkeypatch.setattr("torchfuzzy.nn.batches.CHUNK_BYTES", 16_000)
     assert_close(slopes(), expected)
+
+
+def test_an_explanation_sums_to_a_locked_prediction():
+    y = fz.Variable("y", (0, 10), {"far": fz.Constant(-6), "near": fz.Constant(2)}, lock=True)
+    rules = ["if service is good then y is far", "otherwise y is near"]
+    model = fz.Mamdani([SERVICE], [y], rules, defuzzifier="center_average")
+    assert model.explain([[5.0], [0.0]]).to_numpy().tolist() == [[-3, 1, 2], [0, 2, 0]]
+
+
+def test_an_oversized_layer_or_structure_is_refused(monkeypatch):
+    with pytest.raises(fz.FuzzyError, match="more rules than the limit"):
+        fz.MamdaniLayer(2, 1, 10**9)
+    state = fz.MamdaniLayer(2, 1, 5).state_dict()
+    with pytest.raises(fz.FuzzyError, match="structure is damaged"):
+        fz.MamdaniLayer(2, 1).load_state_dict(state | {"structure": state["structure"][:-9]})
+    monkeypatch.setattr("torchfuzzy.nn.rule_base.MAX_STRUCTURE_BYTES", 100)
+    with pytest.raises(fz.FuzzyError, match="more bytes in structure than the limit"):
+        fz.MamdaniLayer(2, 1).load_state_dict(state)

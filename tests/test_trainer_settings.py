@@ -153,7 +153,7 @@ def test_r2_of_each_loader_at_any_scale(scale, offset):
     task, run = RegressionTask(nn.Identity()), trainer()
     found = run.validate(task, [loader(x, y, batch_size=11) for y in targets], verbose=False)
     for index, y in enumerate(targets):
-        expected = r2_score(y.double(), x.double())
+        expected = r2_score(y.double().numpy(), x.double().numpy())
         assert found[index][f"val_r2/dataloader_idx_{index}"] == pytest.approx(expected, abs=2e-3)
 
 

@@ -1,5 +1,7 @@
 """The commands' arguments. Each command imports its work when it runs, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -203,6 +205,10 @@ def convert(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit. Bad input gives a short message and status 1, bad usage status 2."""
+    if arguments is None:
+        # The libraries load a million lasting objects, which the collector would walk again and again.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with stopped_by_signals():
             app(args=arguments, prog_name="torchfuzzy")

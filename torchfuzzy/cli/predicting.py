@@ -14,7 +14,7 @@ from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.tables import Table
 from torchfuzzy.cli.terminal import counted, note, say
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.nn.tables import evaluate
+from torchfuzzy.nn.tables import as_table, evaluate
 
 
 def _columns(outputs: Sequence[fz.Variable], predicted: pd.DataFrame, shares: np.ndarray | None) -> Iterator[pd.Series]:
@@ -43,9 +43,9 @@ def run(model_path: Path, data: Path, out: Path, settings: ReadSettings, *, prob
             inputs = reader.read(rows)
             for start in range(0, len(rows), size):
                 part = slice(start, start + size)
-                predicted = model.predict(inputs.iloc[part])
-                shares = evaluate(model, inputs.iloc[part]) if probabilities else None
-                copy.write(rows[part], _columns(outputs, predicted, shares))
+                values = evaluate(model, inputs.iloc[part])
+                predicted = as_table(outputs, values, inputs.index[part])
+                copy.write(rows[part], _columns(outputs, predicted, values if probabilities else None))
                 unanswered += int(predicted.isna().any(axis=1).sum())
             count += len(rows)
 

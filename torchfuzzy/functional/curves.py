@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import hardtanh
 
-from torchfuzzy.functional.memberships import Curve, Family, category, gaussian, gaussian_landmarks, polygon
+from torchfuzzy.functional.memberships import Curve, Family, category, exp, gaussian, gaussian_landmarks, polygon
 from torchfuzzy.functional.memberships import polygon_landmarks as _edges
 
 
 def root(value: Tensor) -> Tensor:
     """The square root, with a gradient of 0 at 0."""
-    return value.clamp_min(1e-30).sqrt().where(value > 0, 0.0)
+    return value.clamp_min(1e-30).sqrt() * value.detach().sign().relu()
 
 
 def _progress(start: Tensor, end: Tensor) -> Curve:
@@ -28,7 +28,8 @@ def intensified(degree: Tensor) -> Tensor:
 
 def softened(degree: Tensor) -> Tensor:
     """The inverse of :func:`intensified`."""
-    return torch.where(degree <= 0.5, root(degree / 2), 1 - root((1 - degree) / 2))
+    past_half = (degree - 0.5).relu() / 2
+    return root(degree / 2 - past_half) + (0.5 - root(0.25 - past_half))
 
 
 def _s_shape(p: Tensor) -> Curve:
@@ -56,14 +57,12 @@ def _bell(p: Tensor) -> Curve:
 
 def _halves(p: Tensor) -> Curve:
     left, left_sigma, right, right_sigma = p.unbind()
-    return lambda x: (
-        (((left - x).relu() / left_sigma).square() + ((x - right).relu() / right_sigma).square()) / -2
-    ).exp()
+    return lambda x: exp((((left - x).relu() / left_sigma).square() + ((x - right).relu() / right_sigma).square()) / -2)
 
 
 def _concave(p: Tensor) -> Curve:
     width = (p[1] - p[0]).where(p[1] != p[0], 1e-12)
-    return lambda x: 1 / (1 + ((p[1] - x) / width).relu())
+    return lambda x: (1 + ((p[1] - x) / width).relu()).reciprocal()
 
 
 def _discrete(p: Tensor) -> Curve:
@@ -111,7 +110,7 @@ FAMILIES = {
     "Constant": Family(category, torch.clone, lambda p, w: p[0].expand_as(w)),
     "Bell": Family(_bell, lambda p: _steps(p[0], p[1], [*(step / 3 for step in _TAILS), -1.2, -0.85, 0.85, 1.2])),
     "Sigmoid": Family(
-        lambda p: _sigmoid(p[0], p[1]), lambda p: _logistic(p[0], p[1]), lambda p, w: p[0] + w.logit() / p[1]
+        lambda p: _sigmoid(p[0], p[1]), lambda p: _logistic(p[0], p[1]), lambda p, w: p[0] + (w / (1 - w)).log() / p[1]
     ),
     "SigmoidProduct": Family(lambda p: _times(_sigmoid(p[0], p[1]), _sigmoid(p[3], p[2])), _two_logistic),
     "SigmoidDifference": Family(
@@ -127,13 +126,15 @@ FAMILIES = {
     "Arc": Family(lambda p: _then(_progress(p[0], p[1]), _arc), _along, lambda p, w: _between(p, 1 - root(1 - w * w))),
     "Rectangle": Family(lambda p: polygon(p.sort(0).values.repeat(2, *[1] * (p.dim() - 1))), torch.clone),
     "SemiEllipse": Family(lambda p: _then(_progress(p[0], p[1]), lambda d: _arc(2 * d)), _along),
-    "Concave": Family(_concave, lambda p: _steps(p[1], p[1] - p[0], _TAILS), lambda p, w: _between(p, 2 - 1 / w)),
+    "Concave": Family(
+        _concave, lambda p: _steps(p[1], p[1] - p[0], _TAILS), lambda p, w: _between(p, 2 - w.reciprocal())
+    ),
     "Cosine": Family(
         lambda p: lambda x: (1 + (hardtanh((x - p[0]) / p[1], -0.5, 0.5) * (2 * math.pi)).cos()) / 2,
         lambda p: _steps(p[0] - p[1] / 2, p[1], _ALONG),
     ),
     "Spike": Family(
-        lambda p: lambda x: ((x - p[0]).abs() * (-10 / p[1])).exp(), lambda p: _steps(p[0], p[1] / 10, _TAILS)
+        lambda p: lambda x: exp((x - p[0]).abs() * (-10 / p[1])), lambda p: _steps(p[0], p[1] / 10, _TAILS)
     ),
     "Binary": Family(lambda p: lambda x: 1 - ((p[0] - x) * p[1].sign()).sign().relu(), lambda p: p[:1]),
     "Discrete": Family(_discrete, lambda p: p[::2]),

@@ -1,5 +1,6 @@
 """Membership functions. Parameters come stacked on the first axis, and broadcast against ``x``."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,8 +10,16 @@ from torch.nn.functional import hardtanh
 
 Curve = Callable[[Tensor], Tensor]
 
+LOG2_E = 1 / math.log(2)
+"""On the CPU ``exp2`` is several times as fast as ``exp``, above all where the result underflows."""
+
 NARROWEST = 1e-12
 """The width given to a vertical edge, on an axis where the variable's range is about 1 long."""
+
+
+def exp(value: Tensor) -> Tensor:
+    """The exponential, by way of ``exp2``."""
+    return (value * LOG2_E).exp2()
 
 
 def edges(corners: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,8 +54,8 @@ def polygon(corners: Tensor) -> Curve:
 def gaussian(parameters: Tensor) -> Curve:
     """Gaussians from ``(2, ...)`` centres and sigmas."""
     center, sigma = parameters.unbind()
-    factor = -0.5 / sigma.square()
-    return lambda x: ((x - center).square() * factor).exp()
+    factor = -LOG2_E / 2 / sigma.square().clamp_min(torch.finfo(sigma.dtype).tiny)
+    return lambda x: ((x - center).square() * factor).exp2()
 
 
 _SIGMAS = [

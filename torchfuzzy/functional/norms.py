@@ -1,5 +1,6 @@
 """T-norms and s-norms, as one table."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -69,7 +70,7 @@ NORMS = {
     "product": Norm(torch.mul, 1.0, logs=torch.add),
     "einstein": Norm(_einstein, 1.0, logs=_einstein_logs),
     "max": Norm(torch.clamp_min, 0.0, along=torch.amax),
-    "probor": Norm(lambda a, b: torch.addcmul(a + b, a, b, value=-1), 0.0),
+    "probor": Norm(lambda a, b: torch.lerp(a, a.new_ones(()), b), 0.0),
     "einstein_sum": Norm(lambda a, b: (a + b) / (1 + a * b), 0.0),
     "bounded_difference": Norm(lambda a, b: (a + b - 1).relu(), 1.0),
     "bounded_sum": Norm(lambda a, b: (a + b).clamp(max=1), 0.0),
@@ -85,6 +86,11 @@ NORMS = {
 }
 
 
+def as_rows(values: Tensor) -> Tensor:
+    """All axes but the last as one. torch 2.11 cannot export ``flatten(0, -2)`` with a free batch size."""
+    return values.flatten().view(math.prod(values.shape[:-1]), values.shape[-1])
+
+
 def outer(pair: Binary, factors: list[Tensor]) -> Tensor:
     """Combine one row of each ``(n, batch)`` factor in every way, into ``(n₁·n₂·…, batch)``.
 
@@ -93,4 +99,4 @@ def outer(pair: Binary, factors: list[Tensor]) -> Tensor:
     if len(factors) == 1:
         return factors[0]
     half = len(factors) // 2
-    return pair(outer(pair, factors[:half]).unsqueeze(1), outer(pair, factors[half:])).flatten(0, 1)
+    return as_rows(pair(outer(pair, factors[:half]).unsqueeze(1), outer(pair, factors[half:])))

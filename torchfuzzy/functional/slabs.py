@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.memberships import NARROWEST, Curve, edges
+from torchfuzzy.functional.norms import as_rows
 
 # From an edge's f, s, f², fs, sf and s² to the area's and the moment's factors of t, t² and t³.
 _FACTORS = np.zeros((6, 6))
@@ -92,7 +93,7 @@ def clipped_sum(corners: Tensor, low: float, high: float, *, overhangs: bool) ->
     starts = torch.where(inside, feet + slopes * floors, middles.detach().clamp(low, high))
     integrals = slab_integrals(starts.flatten(1), (slopes * inside).flatten(1))
     floors, ceilings = floors.unsqueeze(2), ceilings.unsqueeze(2)
-    return lambda w: integrals((w.clamp(max=ceilings) - w.clamp(max=floors)).flatten(0, 1))
+    return lambda w: integrals(as_rows(w.clamp(max=ceilings) - w.clamp(max=floors)))
 
 
 class Slab(NamedTuple):

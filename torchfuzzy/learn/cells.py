@@ -10,7 +10,7 @@ from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.functional.norms import NORMS, outer
 from torchfuzzy.learn.partition import Partition
 from torchfuzzy.limits import MAX_GRID_INPUTS
-from torchfuzzy.spec.system import DUALS
+from torchfuzzy.spec.operators import DUALS
 
 CHUNK_ROWS = 2**16
 

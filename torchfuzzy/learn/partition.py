@@ -8,19 +8,17 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.limits import MAX_SPAN, MIN_SPAN
 from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
 
-LARGEST, NARROWEST = 1e300, 1e-300
-"""Past these, sums over rows overflow in float64, and differences lose their digits."""
-
 
 def check_scale(name: str, low: float, high: float) -> None:
-    """Refuse a column whose values are too large, or too close together, to compute with."""
-    if max(-low, high) > LARGEST or 0 < high - low < NARROWEST:
+    """Refuse a column whose values are too large, or too close together, to compute with in float64."""
+    if max(-low, high) > MAX_SPAN or 0 < high - low < MIN_SPAN:
         raise FuzzyError(
             f"Column {name!r} runs from {low:.3g} to {high:.3g}. Rescale it, so that its values are within "
-            f"{LARGEST:g} of zero and span at least {NARROWEST:g}."
+            f"{MAX_SPAN:g} of zero and span at least {MIN_SPAN:g}."
         )
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.nn.bank import TermBank
-from torchfuzzy.nn.centroid import Quadrature
 from torchfuzzy.nn.heads import BoundHead, Concluded, Head, Quotient, State
+from torchfuzzy.nn.quadrature import Quadrature
 from torchfuzzy.nn.static import Pick, floats, ints
 from torchfuzzy.spec import Variable
 
@@ -31,7 +31,7 @@ class Averages(Head):
         self.variables, self.quotient = tuple(variables), Quotient(variables)
         outputs = [concluded[variable.name] for variable in variables]
         self.count, self.rule_count = len(outputs), rule_count
-        self.quadratures = [Quadrature(bank, list(rules), 8) for rules in outputs if by_area]
+        self.quadratures = [Quadrature(bank, list(rules)) for rules in outputs if by_area]
         keys = [key for q in self.quadratures for key in q.row] or [key for rules in outputs for key in rules]
         rank = {key: place for place, key in enumerate(keys)}
         entries = sorted(
@@ -56,7 +56,7 @@ class Averages(Head):
 
     def matrix(self, values: Tensor) -> Tensor:
         if self.quadratures:
-            sampled = [quadrature(values) for quadrature in self.quadratures]
+            sampled = [quadrature(values, 8) for quadrature in self.quadratures]
             areas, moments = self.terms(torch.cat([curves @ measure.T for curves, measure, _ in sampled])).T
             return torch.cat([self._spread(moments), self._spread(areas)])
         middles = self.middles(values) if self.are_points else self.middles(values).mean(0)

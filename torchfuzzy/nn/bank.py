@@ -48,6 +48,12 @@ def axis(variable: Variable) -> tuple[float, float]:
     return (steps * scale if abs(steps) > 2 else 0.0), scale
 
 
+def inner_range(variable: Variable) -> tuple[float, float]:
+    """The range on the variable's inner axis."""
+    origin, scale = axis(variable)
+    return (variable.range[0] - origin) / scale, (variable.range[1] - origin) / scale
+
+
 def family(term: Term) -> str:
     """The name of the formula that evaluates ``term``."""
     if isinstance(term, Series):

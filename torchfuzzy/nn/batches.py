@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-CPU_NUMBERS = 2**20
-"""The numbers in a chunk's widest tensor on the CPU. Other devices take 64 times as many."""
+CHUNK_BYTES = 2**22
+"""The size of a chunk's widest tensor on the CPU. Other devices take 64 times as much."""
 
 _MAX_KEPT = 2**22
 """Past this many numbers, the backward pass recomputes each chunk and does not keep it."""
@@ -41,6 +41,18 @@ def is_traced() -> bool:
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
 
 
+def is_compiled() -> bool:
+    """Whether ``torch.compile`` alone is tracing, so that the graph will run in this process as it is."""
+    # While compiling, torch 2.11 always answers is_exporting() with yes.
+    transformed = torch.compiler._is_exporting_flag or torch._C._are_functorch_transforms_active() or is_dual()
+    return torch.compiler.is_compiling() and not transformed
+
+
+def is_dual() -> bool:
+    """Whether tensors may carry forward-mode gradients."""
+    return torch.autograd.forward_ad._current_level >= 0
+
+
 @cache
 def _workers(count: int, process: int) -> ThreadPoolExecutor:
     """Threads in which torch uses one core. A forked ``process`` needs its own.
@@ -59,17 +71,33 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
+def in_blocks(function: Callable[[Tensor], Tensor], width: int) -> Callable[[Tensor], Tensor]:
+    """``function``, on a block of the last axis at a time. It is for one step far wider than those around it."""
+
+    def blocked(x: Tensor) -> Tensor:
+        parts = x.split(max(1, CHUNK_BYTES // (width * x.element_size())), -1)
+        return function(x) if len(parts) == 1 else torch.cat([function(part) for part in parts], -1)
+
+    return blocked
+
+
 def _pieces(bound: Bound, rows: Tensor) -> int:
-    size = max(min(1024, 4 * CPU_NUMBERS // bound.width), min(2**15, CPU_NUMBERS // bound.width), 1)
-    return -(-rows.shape[0] // (size if rows.is_cpu else 64 * size))
+    """Enough pieces to fit the cache, but long ones where it is only one step that is wide."""
+    fitting = CHUNK_BYTES // (bound.width * rows.element_size())
+    size = max(min(1024, 4 * fitting), min(2**15, fitting), 1)
+    if not rows.is_cpu:
+        return -(-rows.shape[0] // (64 * size))
+    return max(-(-rows.shape[0] // size), 1 + (rows.shape[0] > fitting))
 
 
-def _without_gradients(bound: Bound, rows: Tensor, dtype: torch.dtype | None) -> Tensor:
+def without_gradients(bound: Bound, rows: Tensor, dtype: torch.dtype | None) -> Tensor:
+    """The function of all ``rows``, with each chunk on a core of its own."""
     result = rows.new_empty(rows.shape[0], bound.columns, dtype=dtype)
 
     def fill(part: Tensor, target: Tensor) -> None:
         with torch._C._InferenceMode(True):
-            target.copy_(bound.function(part))
+            # torch copies a transpose slowly, unless it has a third axis. Adding one costs more on a few rows.
+            (target if target.shape[0] < 256 else target.unsqueeze(0)).copy_(bound.function(part))
 
     if (pieces := _pieces(bound, rows)) <= 1:
         fill(rows, result)
@@ -88,7 +116,7 @@ class _Recomputed(torch.autograd.Function):
     def forward(ctx: Any, bind: Binder, dtype: torch.dtype | None, rows: Tensor, *vectors: Tensor | None) -> Tensor:
         ctx.bind = bind
         ctx.save_for_backward(rows, *vectors)
-        return _without_gradients(bind(*vectors), rows, dtype)
+        return without_gradients(bind(*vectors), rows, dtype)
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
@@ -115,9 +143,9 @@ def run_in_chunks(
     bound = bind(*vectors)
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
         return bound.function(rows).contiguous()
-    if not is_traced() and torch.autograd.forward_ad._current_level < 0:
+    if not is_traced() and not is_dual():
         if not torch.is_grad_enabled():
-            return _without_gradients(bound, rows, dtype)
+            return without_gradients(bound, rows, dtype)
         if rows.shape[0] * bound.width > _MAX_KEPT * (1 if rows.is_cpu else 16):
             return _Recomputed.apply(bind, dtype, rows, *vectors)
     if (pieces := _pieces(bound, rows)) <= 1:

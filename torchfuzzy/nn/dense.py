@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.memberships import Curve
+from torchfuzzy.functional.memberships import Curve, exp
 from torchfuzzy.functional.norms import safe_log
 from torchfuzzy.nn.bank import TermBank
 from torchfuzzy.nn.circuit import Circuit, Fold, in_order, joined
@@ -53,9 +53,9 @@ class Dense(Static):
         def strengths(x: Tensor) -> Tensor:
             logs = fire(x) if bias is None else fire(x) + bias
             if lift is None:
-                return logs.exp()
+                return exp(logs)
             top = logs.detach().amax(0).clamp_min(torch.finfo(logs.dtype).min)
-            return (logs - (top if lift == 1 else (top - math.log(lift)).clamp(max=0))).exp()
+            return exp(logs - (top if lift == 1 else (top - math.log(lift)).clamp(max=0)))
 
         return strengths
 

@@ -9,20 +9,21 @@ from torch import Tensor
 
 from torchfuzzy.functional.memberships import Curve
 from torchfuzzy.nn.average import Averages
-from torchfuzzy.nn.bank import FAR, TermBank, axis
+from torchfuzzy.nn.bank import FAR, TermBank, axis, inner_range
 from torchfuzzy.nn.batches import Bound
-from torchfuzzy.nn.centroid import Centroid, inner_range
+from torchfuzzy.nn.centroid import Centroid
 from torchfuzzy.nn.circuit import in_order, joined
 from torchfuzzy.nn.dense import Dense
 from torchfuzzy.nn.gaussians import GaussianProduct
-from torchfuzzy.nn.general_heads import Conclusions, Sampled, Weighted
 from torchfuzzy.nn.grid import Grid
-from torchfuzzy.nn.heads import Concluded, Head, State, least_firing
+from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, least_firing
 from torchfuzzy.nn.network import GaussianNetwork
+from torchfuzzy.nn.sampled import Sampled
 from torchfuzzy.nn.static import Pick, Static, floats
 from torchfuzzy.nn.votes import Votes
+from torchfuzzy.nn.weighted import Weighted
 from torchfuzzy.spec import Condition, Linear, System, Variable
-from torchfuzzy.spec.system import Method
+from torchfuzzy.spec.operators import Method
 
 
 class Raw(NamedTuple):
@@ -52,7 +53,7 @@ class Intake(Static):
         x = x if self.fill is None else torch.where(x.isnan(), self.fill, x)
         x = x - self.origin if self.is_shifted else x
         unclamped, x = x, torch.minimum(torch.maximum(x if self.is_plain else x / self.scale, self.low), self.high)
-        if eager and not math.isnan(x.detach().sum()):
+        if eager and torch.equal(total := x.detach().sum((0, 1)), total):
             return x, None
         gaps = unclamped.isnan()  # ONNX does not promise that a minimum keeps NaN.
         return x.masked_fill(gaps, 0.0), gaps.any(0)
@@ -90,17 +91,16 @@ def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -
     linear: dict[bool, list[Variable]] = {}
     for output in system.outputs:
         method, rules = system.method(output), concluded[output.name]
+        is_plain = output.is_categorical or not rules or _is_plain(method, output, found[output.name])
         if output.is_categorical:
             heads.append(Votes(system, inputs, output, rules))
-        elif rules and not _is_plain(method, output, found[output.name]):
-            if method.integrates:
-                heads.append(Sampled(method, outputs, output, found[output.name], fast=fast))
-            else:
-                heads.append(Weighted(method, system.inputs, outputs, output, found[output.name]))
-        elif rules and method.integrates and method != ("product", "sum", "centroid"):
-            heads.append(Centroid(method, outputs, rules, fast=fast))
-        else:
+        elif not rules or (is_plain and (not method.integrates or method == ("product", "sum", "centroid"))):
             linear.setdefault(bool(rules) and method.integrates, []).append(output)
+        elif not method.integrates:
+            heads.append(Weighted(method, system.inputs, outputs, output, found[output.name]))
+        else:
+            exact = Centroid.find(method, outputs, rules, fast=fast) if is_plain else None
+            heads.append(exact or Sampled(method, outputs, output, found[output.name], is_plain=is_plain, fast=fast))
     for by_area, variables in linear.items():
         heads.append(Averages(outputs, variables, concluded, len(system.rules), by_area=by_area))
     return heads
@@ -138,6 +138,10 @@ class Engine(Static):
         """Take the rules' weights from ``system``."""
         self.weights = floats([rule.weight for rule in system.rules])
         self.is_weighted = any(rule.weight != 1 for rule in system.rules)
+
+    def prefers_eager(self, *, tracked: bool) -> bool:
+        """Whether the plain call on the CPU beats compiled code, with gradients ``tracked`` or without."""
+        return any(head.reads_values for head in self.heads) if tracked else self.network is None
 
     def rule_weights(self, raw: Tensor | None, gate: Tensor | None) -> Tensor | None:
         """Each rule's weight, or ``None`` if all are 1. ``gate`` is 0 for a masked rule, else 1."""

@@ -45,11 +45,15 @@ def _votes(system: System, output: Variable) -> Tensor:
 
 
 def _average_parts(strengths: Tensor, votes: Tensor, output: Variable) -> tuple[Tensor, Tensor]:
-    """Each rule's share times its value, and the default where no rule fires."""
+    """Each rule's share times its value, and the rest: the default where no rule fires, or what a lock cuts off."""
     values = votes @ votes.new_tensor([term.middle for term in output.terms.values()])
     total = strengths @ votes.sum(1)
     parts = strengths * values / total.where(total != 0, 1).unsqueeze(1)
-    return parts, torch.zeros_like(total).masked_fill(total == 0, np.nan if output.default is None else output.default)
+    rest = torch.zeros_like(total).masked_fill(total == 0, np.nan if output.default is None else output.default)
+    if output.lock:
+        value = parts.sum(1) + rest
+        rest = rest + (value.clamp(*output.range) - value)
+    return parts, rest
 
 
 def _probability_parts(strengths: Tensor, votes: Tensor, always: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:

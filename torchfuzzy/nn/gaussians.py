@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.memberships import Curve
+from torchfuzzy.functional.memberships import NARROWEST, Curve
 from torchfuzzy.nn.bank import TermBank
 from torchfuzzy.nn.static import Pick, Static, floats, ints
 from torchfuzzy.spec import Gaussian, Rule, System
@@ -63,7 +63,7 @@ class GaussianProduct(Static):
 
     def bind(self, values: Tensor) -> Curve:
         center, sigma = self.numbers(values).unbind()
-        origin, precision, pull, constant = self.expanded(center, sigma.pow(-2))
+        origin, precision, pull, constant = self.expanded(center, sigma.clamp_min(NARROWEST).pow(-2))
 
         def fire(x: Tensor) -> Tensor:
             x = x - origin

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import threshold
 
 from torchfuzzy.nn.bank import Key, axis
 from torchfuzzy.nn.static import Static, floats
-from torchfuzzy.spec import Variable
+from torchfuzzy.spec import Condition, Variable
 
 Concluded = dict[Key, list[int]]
 """The terms of one output that rules conclude, each with those rules."""
+
+Conclusions = Sequence[tuple[int, Condition]]
+"""Each conclusion about one output, with its rule."""
 
 
 class State(NamedTuple):
@@ -40,11 +44,13 @@ class Head(Static):
         groups: Sets of rules, of each of which it needs the strongest.
         scaling: What a common factor on a row's strengths does: ``"none"``, nothing at all; ``"fades"``, less and
             less as they get tiny; or ``"matters"``.
+        reads_values: Whether it has a much faster form where the parameters' values may be read.
     """
 
     variables: tuple[Variable, ...]
     groups: Sequence[list[int]] = ()
     scaling = "none"
+    reads_values = False
 
     def bind(self, state: State) -> BoundHead:
         """Do the work that depends on the parameters alone."""
@@ -56,6 +62,11 @@ def least_firing(dtype: torch.dtype) -> float:
     return torch.finfo(dtype).tiny * 1e3
 
 
+def above(cutoff: float, levels: Tensor) -> Tensor:
+    """The strengths, with those up to ``cutoff`` set to 0."""
+    return threshold(levels, cutoff, 0.0) if cutoff else levels
+
+
 class Quotient(Static):
     """Divides on the outputs' inner axes, and gives the result in their units, or the default for no firing."""
 
@@ -64,11 +75,13 @@ class Quotient(Static):
         self.is_shifted = any(axis(variable)[0] for variable in variables)
         ends = [variable.range if variable.lock else (-math.inf, math.inf) for variable in variables]
         self.ends = floats(ends).T.unsqueeze(2) if any(variable.lock for variable in variables) else None
+        self.has_defaults = any(variable.default is not None for variable in variables)
         self.default = floats([[math.nan if v.default is None else v.default] for v in variables])
 
     def __call__(self, top: Tensor, bottom: Tensor) -> Tensor:
-        least = least_firing(top.dtype)
-        value = top / bottom.clamp_min(least)
+        # Dividing by NaN is the quick way to mark no firing, but it would spoil gradients.
+        least, masks = least_firing(top.dtype), self.has_defaults or torch.is_grad_enabled()
+        value = top / (bottom.clamp_min(least) if masks else threshold(bottom, least, math.nan))
         value = value * self.scale + self.origin if self.is_shifted else value * self.scale
-        value = torch.where(bottom > least, value, self.default)
+        value = torch.where(bottom > least, value, self.default) if masks else value
         return value if self.ends is None else value.clamp(self.ends[0], self.ends[1])

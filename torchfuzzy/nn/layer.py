@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.limits import check_size
 from torchfuzzy.nn.bank import TermBank, axis
 from torchfuzzy.nn.mamdani import Mamdani
 from torchfuzzy.spec import Clause, Condition, Constant, Gaussian, Rule, Variable
@@ -54,6 +55,8 @@ class MamdaniLayer(Mamdani):
     ) -> None:
         if min(in_features, out_features, rules) < 1:
             raise FuzzyError("in_features, out_features and rules must each be at least 1.")
+        features = in_features + out_features
+        check_size(rules=rules, variables=features, conditions=rules * features)
         # The structure holds no random numbers, so it is the same in every process and every run.
         names = [f"about 0 [{rule + 1}]" for rule in range(rules)]
         bells: dict[str, Any] = dict.fromkeys(names, Gaussian(0, in_features**0.25))

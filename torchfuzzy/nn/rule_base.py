@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,11 +10,22 @@ import torch
 from torch import Tensor, nn
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.limits import MAX_STRUCTURE_BYTES, check_limit
 from torchfuzzy.nn.engine import Raw
 from torchfuzzy.nn.runtime import Runtime
 from torchfuzzy.spec import Condition, Rule, System, Variable
 
 _VECTORS = ("input_terms", "output_terms", "rule_weights")
+
+
+def _unpacked(packed: bytes, key: str) -> str:
+    unpacker = zlib.decompressobj()
+    with suppress(zlib.error, UnicodeDecodeError):
+        text = unpacker.decompress(packed, MAX_STRUCTURE_BYTES + 1)
+        check_limit(len(text), MAX_STRUCTURE_BYTES, f"bytes in {key}")
+        if unpacker.eof:
+            return text.decode()
+    raise FuzzyError(f"{key} is damaged. Leave it out of any averaging.")
 
 
 class RuleBase(nn.Module):
@@ -181,10 +193,7 @@ class RuleBase(nn.Module):
         if prefix + "structure" in state_dict:
             packed = state_dict.pop(prefix + "structure").cpu().to(torch.uint8).numpy().tobytes()
             if packed != self._structure():
-                try:
-                    system = model_file.loads(zlib.decompress(packed).decode())[0]
-                except zlib.error:
-                    raise FuzzyError(f"{prefix}structure is damaged. Leave it out of any averaging.") from None
+                system = model_file.loads(_unpacked(packed, prefix + "structure"))[0]
                 if (len(system.inputs), len(system.outputs)) != (
                     len(self.input_names),
                     len(self.output_names),

@@ -12,11 +12,14 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.nn import opaque
 from torchfuzzy.nn.bank import TermBank, axis
-from torchfuzzy.nn.batches import Bound, is_traced, run_in_chunks
+from torchfuzzy.nn.batches import Bound, is_compiled, is_dual, is_traced, run_in_chunks, without_gradients
 from torchfuzzy.nn.engine import Engine, Raw
+from torchfuzzy.nn.replay import Replayed
 from torchfuzzy.spec import Rule, System
 
+_PLAIN = frozenset([Tensor, nn.Parameter, type(None)])
 _forms = SimpleNamespace(fast=True)
 
 
@@ -44,10 +47,14 @@ class Runtime:
         self._master = Engine(system, self.inputs, self.outputs, fast=True)
         self._engines: dict[tuple[torch.dtype, torch.device], Engine] = {}
         self._masks: dict[torch.device, tuple[Tensor, Tensor]] = {}
-        self._ready: dict[torch.dtype, tuple[list[Tensor], Bound]] = {}
+        self._ready: dict[tuple[torch.dtype, bool], tuple[list[Tensor], Bound]] = {}
+        self._handle = opaque.handle_of(self)
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_ready": {}}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _handle=opaque.handle_of(self))
 
     @cached_property
     def _general(self) -> Engine:
@@ -98,29 +105,33 @@ class Runtime:
         """The engine and the gate for ``rows``, and whether tensors' values may be read."""
         if self.too_wide and rows.dtype == torch.float32:
             raise FuzzyError(f"The range of {self.too_wide[0]!r} is beyond float32. Pass float64 inputs.")
-        if (rows.dtype, rows.device) not in self._engines:
+        if (engine := self._engines.get((rows.dtype, rows.device))) is None:
             self.prepare(rows.device)
-        engine = self._engines[rows.dtype, rows.device]
+            engine = self._engines[rows.dtype, rows.device]
         engine = engine if _forms.fast else self._general.to(rows.dtype, rows.device)
         gate = self._masks[rows.device][0].to(rows.dtype) if self._masks else None
-        real = not is_traced() and type(rows) is Tensor and all(type(p) is nn.Parameter or p is None for p in raw)
+        real = not is_traced() and type(rows) is Tensor and _PLAIN.issuperset(map(type, raw))
         return engine, gate, real and rows.is_cpu
 
     def infer(self, rows: Tensor, raw: Raw) -> Tensor:
-        """The outputs. Without gradients, the work on the terms is kept for as long as their values stay."""
+        """The outputs. Unless the terms need gradients, the work on them is kept for as long as their values stay."""
         engine, gate, eager = self._engine(rows, raw)
-
-        def bind(*vectors: Tensor | None) -> Bound:
-            if not eager or torch.is_grad_enabled() or not _forms.fast:
-                return engine.outputs(Raw(*vectors), gate, eager=eager)
-            ready = self._ready.get(rows.dtype)
-            if ready is None or not all(map(torch.equal, ready[0], [v for v in vectors if v is not None])):
-                copies = Raw(*(None if vector is None else vector.detach().clone() for vector in vectors))
-                ready = [v for v in copies if v is not None], engine.outputs(copies, gate, eager=True)
-                self._ready[rows.dtype] = ready
-            return ready[1]
-
-        return run_in_chunks(bind, raw, rows)
+        present, tracked = [vector for vector in raw if vector is not None], torch.is_grad_enabled()
+        learns = tracked and any(vector.requires_grad for vector in present)
+        if not eager and is_compiled() and rows.is_cpu and _forms.fast and engine.prefers_eager(tracked=tracked):
+            return opaque.infer(engine.restore.count, self._handle, rows, raw)
+        if learns or not (eager and _forms.fast) or is_dual():
+            return run_in_chunks(lambda *vectors: engine.outputs(Raw(*vectors), gate, eager=eager), raw, rows)
+        if tracked and not rows.requires_grad:
+            with torch.no_grad():
+                return self.infer(rows, raw)
+        ready = self._ready.get((rows.dtype, tracked))
+        if ready is None or not all(map(torch.equal, ready[0], present)):
+            copies = Raw(*(None if vector is None else vector.detach().clone() for vector in raw))
+            bound = engine.outputs(copies, gate, eager=True)
+            bound = bound if tracked else bound._replace(function=Replayed(bound.function))
+            ready = self._ready[rows.dtype, tracked] = [vector for vector in copies if vector is not None], bound
+        return run_in_chunks(lambda: ready[1], (), rows) if tracked else without_gradients(ready[1], rows, None)
 
     def firing(self, rows: Tensor, raw: Raw, *, normalize: bool, masked: bool, strongest: bool = False) -> Tensor:
         """The active rules' strengths, or every rule's as if none were ``masked``, or the ``strongest`` alone."""

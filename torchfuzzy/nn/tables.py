@@ -92,14 +92,19 @@ def evaluate(model: "Mamdani", table: Any) -> np.ndarray:
     return result
 
 
-def predict(model: "Mamdani", table: Any) -> pd.DataFrame:
-    """One column for each output, with the table's index. A categorical output gives its likeliest class."""
-    frame = select(table, model.input_names)
-    values, columns, start = evaluate(model, frame), dict[str, Any](), 0
-    for output in model.runtime.system.outputs:
+def as_table(outputs: Sequence[Variable], values: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    """One column for each output, from :func:`evaluate`. A categorical output gives its likeliest class."""
+    columns, start = dict[str, Any](), 0
+    for output in outputs:
         own, start = values[:, start : start + output.columns], start + output.columns
         columns[output.name] = own[:, 0]
         if output.is_categorical:
             best = np.where(np.isnan(own[:, 0]), -1, own.argmax(1))
             columns[output.name] = pd.Categorical.from_codes(best, pd.Index(list(output.terms)))
-    return pd.DataFrame(columns, index=frame.index, copy=False)
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def predict(model: "Mamdani", table: Any) -> pd.DataFrame:
+    """The model's outputs, with the table's index."""
+    frame = select(table, model.input_names)
+    return as_table(model.runtime.system.outputs, evaluate(model, frame), frame.index)

@@ -9,8 +9,7 @@ from torch import Tensor
 from torchfuzzy.functional import overlaps
 from torchfuzzy.functional.curves import family_named
 from torchfuzzy.functional.norms import safe_log
-from torchfuzzy.nn.bank import Shapes, TermBank, family, shoulders
-from torchfuzzy.nn.centroid import inner_range
+from torchfuzzy.nn.bank import Shapes, TermBank, family, inner_range, shoulders
 from torchfuzzy.spec import Condition
 
 Areas = tuple[Tensor, Tensor, Tensor]

@@ -15,8 +15,6 @@ from torchfuzzy.spec.shapes import MONOTONIC, Linear
 from torchfuzzy.spec.terms import POINT, Constant, Term
 from torchfuzzy.spec.variable import Variable
 
-__all__ = ["DUALS", "Method", "System"]
-
 
 @dataclass(frozen=True)
 class System:

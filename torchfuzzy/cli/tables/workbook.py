@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
 
 from torchfuzzy.cli.settings import ReadSettings
@@ -125,6 +124,8 @@ class Workbook:
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
+        import openpyxl  # It takes as long to load as a small table takes to predict.
+
         with self._path.open("rb") as file:
             with self._explained():
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)

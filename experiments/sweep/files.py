@@ -23,4 +23,4 @@ def formats(folder: Path) -> Iterator[Result]:
                 ("Save", partial(fz.save, model, path), save),
                 ("Load", partial(fz.load, path), load),
             ):
-                yield race("format", f"{work} `{suffix}`; {name}", ours, {"pyfuzzylite's FLL": other}, repeats=1)
+                yield race("format", f"{work} `{suffix}`; {name}", ours, {"pyfuzzylite's FLL": other})

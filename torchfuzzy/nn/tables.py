@@ -35,6 +35,8 @@ def select(table: Any, names: Sequence[str]) -> pd.DataFrame:
     """The columns called ``names``. A table with no column names is taken to be in that order."""
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
     present = [str(column) for column in frame.columns]
+    if present == list(names):
+        return frame
     if isinstance(frame.columns, pd.RangeIndex) and not set(names) <= set(present):
         if frame.shape[1] != len(names):
             raise FuzzyError(f"The table has {frame.shape[1]} columns, but the model has {len(names)} inputs.")

@@ -1,7 +1,7 @@
 """The fuzzy set that each rule puts on each input, and the overlaps of pairs of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ _WHOLE = ("Polygon", "Gaussian", "Category")
 """The families that are integrated over the whole line. The others may have no finite area."""
 
 _THINNEST = 1e-6
+_MAX_TABLE = 4096
 
 
 class GaussianSets:
@@ -96,6 +97,7 @@ class SampledSets:
         self.marks = chosen.where(self.lines[1] != 0, low).clamp(*self.windows)
         if any(math.isfinite(end) for window in windows for end in window):
             self.marks = torch.cat([self.marks, self.windows.where(self.windows.isfinite(), self.marks[:1])])
+        self._tables: dict[tuple[object, ...], Tensor] = {}
         self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.marks)
 
     def _at(self, sets: Tensor, y: Tensor) -> Tensor:
@@ -111,7 +113,22 @@ class SampledSets:
         return weights / self.span, self._at(a, nodes), self._at(b, nodes)
 
     def _keys(self, i: Tensor, j: Tensor) -> Tensor:
-        return self.of_rule[i] * self.count + self.of_rule[j]
+        return self.of_rule.index_select(0, i) * self.count + self.of_rule.index_select(0, j)
+
+    def _each(self, compute: Callable[..., Tensor], keys: Tensor, limit: int, *settings: Tensor) -> Tensor:
+        """``compute(keys, *settings)``, once for each distinct key below ``limit``.
+
+        Where rules share few sets, every key is computed at the first call, and later chunks look theirs up.
+        """
+        if limit > min(_MAX_TABLE, len(self.of_rule) ** 2 // 32):
+            distinct, keys = keys.unique(return_inverse=True)
+            table = compute(distinct, *settings)
+        else:
+            name = compute.__name__, torch.is_grad_enabled(), *(setting.shape for setting in settings)
+            if name not in self._tables:
+                self._tables[name] = compute(torch.arange(limit, device=keys.device), *settings)
+            table = self._tables[name]
+        return table.gather(1, keys.expand(len(table), -1))
 
     def _log_ratios(self, keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For the nodes under both sets: their pair, log(weight · B), and log(A / B)."""
@@ -120,32 +137,38 @@ class SampledSets:
         weights, first, second = (part[pair, node].log() for part in (weights, first, second))
         return pair, weights + second, first - second
 
-    def areas(self, i: Tensor, j: Tensor) -> Areas:
-        """See :meth:`GaussianSets.areas`."""
-        keys, back = self._keys(i, j).unique(return_inverse=True)
+    def _areas(self, keys: Tensor) -> Tensor:
         weights, a, b = self._sampled(keys)
-        both, first, second = ((weights * part).sum(0)[None, back] for part in (torch.minimum(a, b), a, b))
-        return both, first, second
+        return torch.stack([(weights * part).sum(0) for part in (torch.minimum(a, b), a, b)])
 
-    def log_transform(self, i: Tensor, j: Tensor, shifts: Tensor) -> Tensor:
-        """See :meth:`GaussianSets.log_transform`."""
-        keys, back = self._keys(i, j).unique(return_inverse=True)
+    def _log_transforms(self, keys: Tensor, shifts: Tensor) -> Tensor:
         pair, base, ratio = self._log_ratios(keys)
         mass = torch.addcmul(base, shifts[:, None], ratio).exp()
-        return safe_log(mass.new_zeros(len(shifts), len(keys)).index_add(1, pair, mass))[:, back]
+        return safe_log(mass.new_zeros(len(shifts), len(keys)).index_add(1, pair, mass))
 
-    def along_contour(self, i: Tensor, j: Tensor, shift: Tensor, shifts: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
-        """See :meth:`GaussianSets.along_contour`."""
-        keys, back = (self._keys(i, j) * len(shifts) + shift).unique(return_inverse=True)
+    def _contours(self, keys: Tensor, shifts: Tensor, t: Tensor) -> Tensor:
         pair, base, ratio = self._log_ratios(keys // len(shifts))
         shift = (keys % len(shifts))[pair]
         mass = torch.addcmul(base, shifts[shift], ratio).exp()
         mass = (mass / mass.new_zeros(len(keys)).index_add(0, pair, mass)[pair]).to(t.dtype)
         angle, rows = t.gather(1, shift.expand(len(t), -1)) * ratio.to(t.dtype), pair.expand(len(t), -1)
         real, imaginary = (t.new_zeros(len(t), len(keys)).scatter_add(1, rows, mass * f(angle)) for f in _WAVES)
-        modulus = (real.square() + imaginary.square()).clamp_min(1e-30).log() / 2
-        back = back.expand(len(t), -1)
-        return modulus.gather(1, back), torch.atan2(imaginary, real).gather(1, back)
+        return torch.cat([(real.square() + imaginary.square()).clamp_min(1e-30).log() / 2, imaginary.atan2(real)])
+
+    def areas(self, i: Tensor, j: Tensor) -> Areas:
+        """See :meth:`GaussianSets.areas`."""
+        both, first, second = self._each(self._areas, self._keys(i, j), self.count**2).chunk(3)
+        return both, first, second
+
+    def log_transform(self, i: Tensor, j: Tensor, shifts: Tensor) -> Tensor:
+        """See :meth:`GaussianSets.log_transform`."""
+        return self._each(self._log_transforms, self._keys(i, j), self.count**2, shifts)
+
+    def along_contour(self, i: Tensor, j: Tensor, shift: Tensor, shifts: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+        """See :meth:`GaussianSets.along_contour`."""
+        keys, limit = self._keys(i, j) * len(shifts) + shift, self.count**2 * len(shifts)
+        modulus, phase = self._each(self._contours, keys, limit, shifts, t).chunk(2)
+        return modulus, phase
 
 
 _WAVES = torch.cos, torch.sin

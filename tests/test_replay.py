@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -97,3 +98,19 @@ def test_frozen_terms_still_pass_gradients_to_the_inputs(name):
     for _ in range(2):
         assert_close(torch.autograd.grad(model(x).nansum(), x), expected)
     assert not model(x.detach()).requires_grad
+
+
+@torch.inference_mode()
+def test_recording_holds_no_more_than_the_plain_call():
+    made = []
+
+    def function(x):
+        for _ in range(5):
+            x = x + 1
+            made.append(weakref.ref(x))
+        assert [tensor() is None for tensor in made[-5:]] == [True] * 4 + [False]
+        return x
+
+    replayed = Replayed(function)
+    assert [replayed(torch.full((100,), float(call)))[0].item() for call in range(CALLS)] == [*range(5, CALLS + 5)]
+    assert replayed.bytes == 400

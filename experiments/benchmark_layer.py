@@ -11,6 +11,7 @@ from pytsk.gradient_descent.tsk import TSK
 from torch import nn
 
 import torchfuzzy as fz
+from experiments.benchmark_inference import step
 from experiments.timing import compare, table, verdict
 
 SHAPES = {(256, 16, 32): 2, (1024, 64, 128): 100, (1024, 512, 256): 200}
@@ -28,11 +29,6 @@ def peer_of(layer: fz.MamdaniLayer) -> nn.Module:
         peer.cons.weight.copy_(torch.tensor([[t.middle for t in v.terms.values()] for v in system.outputs]))
         peer.cons.bias.zero_()
     return peer
-
-
-def step(module: nn.Module, x: torch.Tensor) -> None:
-    module.zero_grad()
-    module(x).square().mean().backward()
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from experiments.sweep import budgets, commands, files, learning, module, pictur
 from experiments.sweep.results import tables
 
 RACES = (
-    *(module.inference, module.training, module.compiled, module.inspection),
+    *(module.inference, module.training, module.layers, module.compiled, module.inspection),
     *(learning.estimators, learning.callbacks, commands.commands, files.formats, pictures.plots),
 )
 BUDGETS = (budgets.small_changes, budgets.one_row, budgets.scale)

@@ -10,7 +10,7 @@ import pandas as pd
 
 import torchfuzzy as fz
 from experiments.sweep.catalogue import SYSTEMS, simulated
-from experiments.sweep.results import Result, race
+from experiments.sweep.results import Result, batched, race
 
 PREDICT = """
 import fuzzylite, pandas
@@ -34,18 +34,18 @@ def commands(folder: Path) -> Iterator[Result]:
 
     def line(work: str, words: str, name: str, code: str, target: float | None = None) -> Result:
         ours = python("-m", "torchfuzzy", *words.split())
-        return race("command", work, ours, {name: python("-c", code)}, target, repeats=1)
+        return race("command", work, ours, {name: python("-c", code)}, target, repeats=2)
 
     system = SYSTEMS["Uneven, pruned grid"]
     fz.save(system.build(), folder / "a.fll", resolution=200)
     for rows in (100, 1_000_000):
         frame = pd.DataFrame(system.sample(rows).round(4), columns=[variable.name for variable in system.inputs])
         frame.to_csv(folder / "rows.csv", index=False)
-        words, target = "predict a.fll rows.csv --out out.csv", 2 if rows > 1000 else None
+        words, target = "predict a.fll rows.csv --out out.csv", batched(rows)
         yield line(f"`predict`; {rows:,} rows", words, "pandas and pyfuzzylite", PREDICT, target)
     for rows in (300, 10_000):
         pd.concat(simulated(rows, 6), axis=1).to_csv(folder / "table.csv", index=False)
-        words, target = "fit table.csv --target y --out a.json", 2 if rows > 1000 else None
+        words, target = "fit table.csv --target y --out a.json", batched(rows)
         yield line(f"`fit`; {rows:,} × 6", words, "pandas and ex-fuzzy", FIT, target)
     for words in ("show a.json", "convert a.fll b.json", "explain a.json table.csv --row 2"):
         yield line(f"`{words.split()[0]}`", words, "`import torch`", "import torch")

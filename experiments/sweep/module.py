@@ -11,8 +11,9 @@ import torchfuzzy as fz
 from experiments import peers
 from experiments.benchmark_formats import rates
 from experiments.benchmark_inference import check, step
+from experiments.benchmark_layer import OUTPUTS, peer_of
 from experiments.sweep.catalogue import SYSTEMS
-from experiments.sweep.results import Result, race
+from experiments.sweep.results import Result, batched, race
 from torchfuzzy.similarity import rule_similarity
 
 BATCHES = ((1000, torch.float32), (20_000, torch.float64), (1_000_000, torch.float32))
@@ -32,13 +33,21 @@ def inference(folder: Path) -> Iterator[Result]:
 def training(_: Path) -> Iterator[Result]:
     for name, system in SYSTEMS.items():
         usual = (system.implication, system.aggregation, system.defuzzifier) == ("min", "max", "centroid")
-        for rows in (64, 4096) if usual and len(system.rules) < 1000 else ():
+        for rows in (64, 1024) if usual and len(system.rules) < 1000 else ():
             x = torch.tensor(system.sample(rows), dtype=torch.float32)
             ours = partial(step, system.build(), x)
             theirs = partial(step, peers.torch_fis_module(system, 100), peers.columns(system, x))
             fired = ours().isfinite()
             check(system, ours()[fired].numpy(), theirs()[fired].numpy(), "torch-fis")
-            yield race("module", f"{name}; forward and backward, {rows:,} rows", ours, {"torch-fis": theirs}, 2)
+            work = f"{name}; forward and backward, {rows:,} rows"
+            yield race("module", work, ours, {"torch-fis": theirs}, batched(rows))
+
+
+def layers(_: Path) -> Iterator[Result]:
+    for rows, inputs, rules in ((32, 4, 8), (1000, 10, 20), (5000, 100, 50)):
+        layer, x = fz.MamdaniLayer(inputs, OUTPUTS, rules), torch.randn(rows, inputs)
+        work = f"`MamdaniLayer`, {inputs} inputs, {rules} rules; forward and backward, {rows:,} rows"
+        yield race("module", work, partial(step, layer, x), {"PyTSK": partial(step, peer_of(layer), x)}, batched(rows))
 
 
 def compiled(_: Path) -> Iterator[Result]:

@@ -26,6 +26,11 @@ class Result(NamedTuple):
         return [self.interface, self.work, ours, self.other, theirs, *ratio]
 
 
+def batched(rows: int) -> float | None:
+    """The target for work on that many rows: twice the peer's speed from 1,000 rows up."""
+    return 2 if rows >= 1000 else None
+
+
 def race(
     interface: str,
     work: str,
@@ -47,6 +52,6 @@ def tables(results: Sequence[Result]) -> str:
         header = ["Interface", "Work", "ms", "Fastest peer", "Its ms", "Ratio", "Target"]
         text += f"### Batched work beside the fastest peer\n\n{table(header, lines)}\n\n"
     if lines := [result.cells() for result in ordered if not result.target]:
-        header = ["Interface", "Work", "ms", "Baseline", "Its ms", "Ratio"]
-        text += f"### Other work beside a baseline\n\n{table(header, lines)}\n"
+        header = ["Interface", "Work", "ms", "Beside", "Its ms", "Ratio"]
+        text += f"### Other work beside a peer or a baseline\n\n{table(header, lines)}\n"
     return text

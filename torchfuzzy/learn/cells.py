@@ -30,6 +30,11 @@ def strides(partition: Partition) -> list[int]:
     return [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
 
 
+def _taken(values: Tensor, places: Tensor) -> Tensor:
+    """``values.take(places)``, in half the time."""
+    return values.index_select(0, places.flatten()).view_as(places)
+
+
 class Contributions(NamedTuple):
     """What each row gives to the cells around it.
 
@@ -54,7 +59,7 @@ class Contributions(NamedTuple):
 
     def read(self, values: Tensor) -> Tensor:
         """``values``, one for each cell, at each row's corners."""
-        return values.take(self.slots).gather(1, self.box)
+        return _taken(values, self.slots).gather(1, self.box)
 
 
 def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
@@ -62,7 +67,7 @@ def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     if limit > 8 * numbers.numel():
         return numbers.unique(return_inverse=True)
     present = torch.bincount(numbers.flatten()).sign()
-    return present.nonzero()[:, 0], (present.cumsum(0) - 1).take(numbers)
+    return present.nonzero()[:, 0], _taken(present.cumsum(0) - 1, numbers)
 
 
 def contributions(partition: Partition, columns: Tensor, conjunction: str) -> Contributions:

@@ -39,18 +39,18 @@ class CellRules:
     def pruned(self, threshold: float = 0.0, max_rules: int | None = None) -> "CellRules":
         """The at most ``max_rules`` best supported rules that reach ``threshold``, and always the best one."""
         count = max(1, min(int((self.support >= threshold).sum()), max_rules or len(self)))
-        kept = self.support.topk(count).indices.sort().values
+        kept = self.support.topk(count, sorted=False).indices.sort().values
         return CellRules(self.cells[kept], self.support[kept], self.centres[:, kept])
 
     def spread(self, values: Tensor, cells: Tensor) -> Tensor:
-        """``values`` ``(*, rules)`` at each of ``cells``, with 0 for a cell that has no rule."""
-        place = torch.searchsorted(self.cells, cells).clamp(max=len(self) - 1)
-        return values[..., place] * (self.cells[place] == cells)
+        """``values`` ``(count, rules)`` at each of the sorted ``cells``, with 0 for a cell that has no rule."""
+        place = torch.searchsorted(cells, self.cells).clamp(max=len(cells) - 1)
+        return values.new_zeros(len(values), len(cells)).index_add_(1, place, values * (cells[place] == self.cells))
 
     def predict(self, given: Contributions, default: Tensor) -> Tensor:
         """The centre average ``(outputs, rows)``, with ``default`` where no rule fires."""
-        weight = (given.read(self.spread(torch.ones_like(self.support), given.cells)) * given.degree).sum(0)
-        sums = [(given.read(row) * given.degree).sum(0) for row in self.spread(self.centres, given.cells)]
+        by_cell = self.spread(torch.cat([torch.ones_like(self.centres[:1]), self.centres]), given.cells)
+        weight, *sums = (given.read(row).mul_(given.degree).sum(0) for row in by_cell)
         return torch.where(weight > 0, torch.stack(sums) / weight, default)
 
 
@@ -64,9 +64,9 @@ def cell_sums(given: Contributions, targets: Tensor, support: str) -> Tensor:
 
 def rules_from_sums(cells: Tensor, sums: Tensor, rows: int) -> CellRules:
     """The rules of the occupied cells."""
-    occupied = sums[1] > 0
-    sums = sums[:, occupied]
-    return CellRules(cells[occupied], sums[0] / rows, sums[2:] / sums[1])
+    occupied = sums[1].nonzero()[:, 0]
+    sums = sums.gather(1, occupied.expand(len(sums), -1))
+    return CellRules(cells.index_select(0, occupied), sums[0] / rows, sums[2:] / sums[1])
 
 
 def as_targets(y: Tensor, x: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The shortcuts of sampled outputs, against a dense integral, the general form and values by hand."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -63,6 +64,17 @@ def test_tied_maxima_that_overlap_by_hand(kind, expected):
     x = torch.tensor([[0.5]], requires_grad=True)
     assert model(x).item() == pytest.approx(expected, abs=5e-3)
     assert torch.autograd.grad(model(x), x)[0].item() == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_plateaus_that_tie_or_nearly_tie_count_once(dtype):
+    boxes = [fz.Trapezoid(a, a, b, b) for a, b in ((0, 10), (1, 12), (2, 16))]
+    for first, second in product(range(13), repeat=2):
+        weights = [1 - steps * torch.finfo(dtype).eps for steps in (0, first, second)]
+        x = torch.zeros(1, dtype=dtype, requires_grad=True)
+        y = always(boxes, weights, implication="product")(x)
+        assert y.item() == pytest.approx(8, abs=1e-4)
+        assert torch.autograd.grad(y, x)[0].isfinite().all()
 
 
 def test_the_mean_of_a_term_with_two_humps_by_hand():

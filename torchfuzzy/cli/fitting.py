@@ -9,12 +9,13 @@ from typing import Any
 from torchfuzzy import estimators
 from torchfuzzy.cli.converting import save
 from torchfuzzy.cli.methods import METHODS
-from torchfuzzy.cli.scores import NO_SCORE, Progress, class_score, number_score, score_text, two_fits
+from torchfuzzy.cli.scores import NO_SCORE, class_score, number_score, score_text, two_fits
 from torchfuzzy.cli.showing import summary
 from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.cli.training_data import TrainingData
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
+from torchfuzzy.learn.annealing import Progress
 from torchfuzzy.limits import MAX_GRID_INPUTS
 
 

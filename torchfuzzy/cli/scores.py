@@ -1,18 +1,17 @@
 """The held-out score that ``fit`` prints, for a learned model and for a tuned one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from torchfuzzy.estimators.holdout import HELD_OUT, MIN_ROWS_TO_SCORE
+from torchfuzzy.learn.annealing import Progress
 from torchfuzzy.report.figures import r2_and_rmse
 
 NO_SCORE = f"No held-out score: that needs {MIN_ROWS_TO_SCORE} rows."
 _FIRST_FIT = 1 / (2 - HELD_OUT)  # the share of the work that the fit on all rows takes
-
-Progress = Callable[[float], None]
 
 
 def two_fits(report: Progress) -> tuple[Progress, Progress]:

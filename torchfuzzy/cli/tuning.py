@@ -15,7 +15,7 @@ import torchfuzzy as fz
 from torchfuzzy.cli.converting import save
 from torchfuzzy.cli.inputs import InputReader
 from torchfuzzy.cli.outputs import writing
-from torchfuzzy.cli.scores import NO_SCORE, Progress, number_score, score_text, two_fits
+from torchfuzzy.cli.scores import NO_SCORE, number_score, score_text, two_fits
 from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.showing import summary
 from torchfuzzy.cli.tables import NumberReader, Table, find_column, name_key, refuse_totals
@@ -23,6 +23,7 @@ from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
 from torchfuzzy.learn import tune
+from torchfuzzy.learn.annealing import Progress
 from torchfuzzy.nn.tables import encode
 
 

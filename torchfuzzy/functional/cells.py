@@ -10,6 +10,9 @@ from torch.nn.functional import hardtanh, one_hot
 
 from torchfuzzy.functional.memberships import Curve, polygon
 
+_SLIGHT = 1e-25
+"""A height that counts for nothing beside the strongest term's."""
+
 
 def _least(like: Tensor) -> float:
     return torch.finfo(like.dtype).tiny ** 0.9
@@ -33,20 +36,21 @@ def _gains(ends: Tensor, of_area: Tensor, of_moment: Tensor) -> Curve:
 
 def _envelope(lines: Tensor, terms: Tensor, of_area: Tensor, of_moment: Tensor) -> Curve:
     """The highest of ``lines`` ``(2, depth, cells)``: each is so from its last crossing up to its first one down."""
-    # The slight growth breaks ties between equal lines, which would otherwise both count.
-    growth = 1 + 4 * torch.finfo(lines.dtype).eps * torch.arange(len(terms), dtype=lines.dtype).unsqueeze(1)
-    lines = (lines * growth).unsqueeze(3)
+    # Of two equal lines the later is put ahead, or both would count.
+    rank, lines = torch.arange(len(terms), dtype=lines.dtype), lines.unsqueeze(3)
+    edge = ((rank.unsqueeze(1) - rank) * (2 * _SLIGHT))[..., None, None]
 
     def integrals(w: Tensor) -> Tensor:
-        ends = lines * w.index_select(0, terms.flatten()).view(*terms.shape, -1)
-        ahead = (ends.unsqueeze(2) - ends.unsqueeze(1)).relu()
+        top = w.detach().amax(0).clamp_min(_least(w))
+        ends = lines * (w / top).index_select(0, terms.flatten()).view(*terms.shape, -1)
+        ahead = (ends.unsqueeze(2) - ends.unsqueeze(1) + edge).relu()
         behind = ahead.transpose(1, 2)
-        start, rest = (behind / (behind + ahead.flip(0)).clamp_min(_least(w))).amax(2)
+        start, rest = (behind / (behind + ahead.flip(0)).clamp_min(_SLIGHT)).amax(2)
         size = (1 - start - rest).relu()
         middle = torch.add(start, size, alpha=0.5)
         mass = torch.lerp(ends[0], ends[1], middle) * size
         turn = torch.addcmul(mass * middle, ends[1] - ends[0], size * size * size, value=1 / 12)
-        return torch.addmm(of_area @ mass.sum(0), of_moment, turn.sum(0))
+        return torch.addmm(of_area @ mass.sum(0), of_moment, turn.sum(0)) * top
 
     return integrals
 

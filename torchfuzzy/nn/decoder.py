@@ -8,9 +8,6 @@ from torch.nn.functional import hardtanh
 
 from torchfuzzy.nn.static import Pick, Static, floats, ints
 
-Key = tuple[str, str]
-"""A variable's name and a term's name."""
-
 WIDTH_STEPS = 20.0
 """How far the logarithm of a width can move."""
 

@@ -19,7 +19,7 @@ from torchfuzzy.spec.operators import Method
 _FINE = {"centroid": None, "bisector": 32 * BLOCK}
 """The samples of an output with no resolution. The maxima, which cannot interpolate between them, take 8,192."""
 
-_ORDER, _SMOOTH_ORDER, _CORRECTED_ORDER = 20, 4, 5
+_ORDER, _SMOOTH_ORDER, _CORRECTED_ORDER = 20, 5, 6
 """Nodes in each cell: where rows have kinks of their own, under product implication, and beside a correction."""
 
 _LOOKUP_COST, _SEARCH_COST = 30, 300

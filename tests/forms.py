@@ -54,6 +54,7 @@ FORMS = {
     "scaled breakpoints": sparse(8, output_shape="triangle", layout="deep", outputs=(3,), implication="product").build,
     "quadrature": sparse(8, conjunction="product", outputs=(3,)).build,
     "sum": sparse(8, output_shape="triangle", layout="overhang", aggregation="sum").build,
+    "probabilistic sum": sparse(8, aggregation="probor", outputs=(3,)).build,
     "scaled sum": sparse(8, implication="product", aggregation="sum", outputs=(3,)).build,
     "long rules": grid((2,) * 5, conjunction="einstein", defuzzifier="center_average").build,
     "votes": lambda: pruned(fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES * 2, fallback=0.5)),

@@ -77,6 +77,13 @@ def test_plateaus_that_tie_or_nearly_tie_count_once(dtype):
         assert torch.autograd.grad(y, x)[0].isfinite().all()
 
 
+def test_a_term_whose_tail_alone_is_in_range_has_the_centroid_of_that_tail():
+    y = np.linspace(0, 20, 400_001)
+    tail = np.exp(-(((y + 12) / 2) ** 2) / 2)
+    value = always([fz.Gaussian(-12, 2)], [1], aggregation="probor")(torch.zeros(1)).item()
+    assert value == pytest.approx(np.trapezoid(tail * y) / np.trapezoid(tail), abs=2e-3)
+
+
 def test_the_mean_of_a_term_with_two_humps_by_hand():
     humps = fz.Discrete(0, 0, 2, 1, 4, 0, 10, 0, 14, 1, 18, 0)
     # At 1/2 the tops are [1, 3] and [12, 16].

@@ -30,5 +30,6 @@ def corrected(coarse: Tensor, coarse_sum: Tensor, fine_sum: Tensor) -> Tensor:
     The plain sum has the same kinks, and a lookup gives it at many nodes. Its error at the few is taken away,
     scaled down as far as the s-norm damps the sum.
     """
-    damping = coarse[:1] / coarse_sum[:1].clamp_min(torch.finfo(coarse.dtype).tiny ** 0.9)
+    least = torch.finfo(coarse.dtype).tiny ** 0.5
+    damping = coarse[:1].clamp_min(least) / coarse_sum[:1].clamp_min(least)
     return torch.addcmul(coarse, damping, fine_sum - coarse_sum)

@@ -93,10 +93,13 @@ def scale(folder: Path) -> str:
         )
         lines.append([f"{name}, 10⁷ rows", f"{large:.2f}", f"{large / small:.1f}×", f"{peak / 1e6:.0f}"])
 
-    def cycle(system: System) -> None:
-        fz.save(system.build(), folder / "a.json")
-        fz.load(folder / "a.json")
+    def cycle(system: System, times: int) -> None:
+        for _ in range(times):
+            fz.save(system.build(), folder / "a.json")
+            fz.load(folder / "a.json")
 
-    small, large = compare({keep: partial(cycle, cells((10,) * 4, keep=keep)) for keep in (0.1, 1)}, 3).values()
+    # Ten small rounds to one large, so that both meet as many of Python's rare full garbage collections.
+    times = compare({count: partial(cycle, cells((10,) * 4, keep=1 / count), count) for count in (10, 1)}, 5)
+    small, large = times[10] / 10, times[1]
     lines.append(["Build, save and load 10⁴ rules", f"{large:.2f}", f"{large / small:.1f}×", ""])
     return table(["Work", "Seconds", "To a tenth of the size", "Extra MB"], lines)

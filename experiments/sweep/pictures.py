@@ -30,4 +30,4 @@ def plots(_: Path) -> Iterator[Result]:
         calls |= {plot.rule_viewer: (data.iloc[0],), plot.contributions: (data.iloc[0],)}
         for function, arguments in (calls | {plot.rule_matrix: (), plot.similarity_matrix: ()}).items():
             work = f"`{function.__name__}`; {len(system.rules):,} rules, {rows:,} rows"
-            yield race("plot", work, partial(_drawn, partial(function, model, *arguments)), image, repeats=1)
+            yield race("plot", work, partial(_drawn, partial(function, model, *arguments)), image)

@@ -1,5 +1,7 @@
 """Output sets at nodes, from terms sampled as ``curves`` ``(terms, nodes)`` and strengths ``(terms, batch)``."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
@@ -9,19 +11,32 @@ from torchfuzzy.functional.norms import NORMS
 NEAR_SUMS = ("probor", "einstein_sum", "hamacher_sum", "bounded_sum")
 """The s-norms that are continuous, and as good as the sum where degrees are small."""
 
+_MAX_IN_TURN = 12
+"""Up to this many sets are joined one at a time, which keeps two in the cache and not all."""
+
 
 def output_set(curves: Tensor, implication: str, aggregation: str, *, eager: bool) -> tuple[Curve, int]:
     """The function that gives ``(nodes, batch)``, and how many numbers it holds for each row.
 
     Where values may be read, it skips the terms that are 0 at a node, if few overlap.
     """
-    imply, join = NORMS[implication].pair, NORMS[aggregation].reduce
-    depth = max(1, int(curves.detach().sign().sum(0).max())) if eager else curves.shape[0]
-    if 2 * depth > curves.shape[0]:
-        return lambda w: join(imply(curves.unsqueeze(2), w.unsqueeze(1))), curves.numel()
-    heights, owners = curves.topk(depth, 0, sorted=False)
-    heights, order = heights.unsqueeze(2), owners.flatten()
-    return lambda w: join(imply(heights, w.index_select(0, order).unflatten(0, owners.shape))), owners.numel()
+    imply, join, (count, nodes) = NORMS[implication].pair, NORMS[aggregation], curves.shape
+    depth, owners = max(1, int(curves.detach().sign().sum(0).max())) if eager else count, None
+    if 2 * depth <= count:
+        curves, owners = curves.topk(depth, 0, sorted=False)
+    layers = curves.contiguous().unsqueeze(2)
+
+    def at_once(w: Tensor) -> Tensor:
+        levels = w.unsqueeze(1) if owners is None else w.index_select(0, owners.flatten()).unflatten(0, owners.shape)
+        return join.reduce(imply(layers, levels))
+
+    def in_turn(w: Tensor) -> Tensor:
+        levels = w.unbind() if owners is None else (w.index_select(0, own) for own in owners.contiguous())
+        return reduce(join.pair, map(imply, layers, levels))
+
+    if eager and len(layers) <= _MAX_IN_TURN:
+        return in_turn, layers.numel() if torch.is_grad_enabled() else 2 * nodes
+    return at_once, layers.numel()
 
 
 def corrected(coarse: Tensor, coarse_sum: Tensor, fine_sum: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ _ORDER, _SMOOTH_ORDER, _CORRECTED_ORDER = 20, 5, 6
 _LOOKUP_COST, _SEARCH_COST = 30, 300
 """What a face costs by its table and by binary search, in operations on one sample."""
 
-_BLOCKED_WIDTH = 2048
+_BLOCKED_WIDTH = 512
 """The most that an output set in blocks counts for in sizing chunks, so that the steps around it keep long rows."""
 
 _MAX_FACE_TERMS, _STRETCHES, _TAIL = 24, 4, 1e-5

@@ -114,3 +114,16 @@ def test_recording_holds_no_more_than_the_plain_call():
     replayed = Replayed(function)
     assert [replayed(torch.full((100,), float(call)))[0].item() for call in range(CALLS)] == [*range(5, CALLS + 5)]
     assert replayed.bytes == 400
+
+
+@pytest.mark.parametrize("name", ["quadrature", "breakpoints", "maximum"])
+@torch.no_grad()
+def test_tables_of_the_outputs_are_kept_only_while_their_terms_stay(name):
+    model = FORMS[name]()
+    x = batches(model, 20)[0]
+    for step, vector in enumerate([model.input_terms, model.output_terms] * 2):
+        model(x), model(x.double())
+        vector.mul_(1.02)
+        model.active = torch.arange(len(model.active)) != step
+        for rows in (x, x.double()):
+            assert_close(model(rows), copy.deepcopy(model)(rows), **EXACT)

@@ -16,7 +16,7 @@ from torchfuzzy.nn.circuit import in_order, joined
 from torchfuzzy.nn.dense import Dense
 from torchfuzzy.nn.gaussians import GaussianProduct
 from torchfuzzy.nn.grid import Grid
-from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, least_firing
+from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, Tables, least_firing
 from torchfuzzy.nn.network import GaussianNetwork
 from torchfuzzy.nn.sampled import Sampled
 from torchfuzzy.nn.static import Pick, Static, floats
@@ -170,13 +170,14 @@ class Engine(Static):
 
         return self._around(shares if normalize else fire, self.dense.form.width, len(self.weights), eager=eager)
 
-    def outputs(self, raw: Raw, gate: Tensor | None, *, eager: bool) -> Bound:
+    def outputs(self, raw: Raw, gate: Tensor | None, *, eager: bool, tables: Tables | None = None) -> Bound:
         """The outputs. ``eager`` says that tensors are real and on the CPU, so their values may be read."""
         if self.network is not None:
             return self.network.bind(raw.inputs, raw.outputs, self.rule_weights(raw.weights, gate))
         terms = self.decode_inputs(raw.inputs, eager=eager)
         state = State(terms, self.decode_outputs(raw.outputs, eager=eager), gate, eager)
-        heads, weights = [head.bind(state) for head in self.heads], self.rule_weights(raw.weights, gate)
+        heads = [head.bind(state) if tables is None else tables.bind(head, state) for head in self.heads]
+        weights = self.rule_weights(raw.weights, gate)
         matrices = [head.matrix for head in heads if head.matrix is not None]
         matrix = joined(matrices) if matrices else None
         row_counts = [0 if head.matrix is None else head.matrix.shape[0] for head in heads]

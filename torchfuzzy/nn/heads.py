@@ -44,7 +44,8 @@ class Head(Static):
         groups: Sets of rules, of each of which it needs the strongest.
         scaling: What a common factor on a row's strengths does: ``"none"``, nothing at all; ``"fades"``, less and
             less as they get tiny; or ``"matters"``.
-        reads_values: Whether it has a much faster form where the parameters' values may be read.
+        reads_values: Whether it has a much faster form where the output terms' values may be read. Such a head
+            depends on nothing else.
     """
 
     variables: tuple[Variable, ...]
@@ -55,6 +56,22 @@ class Head(Static):
     def bind(self, state: State) -> BoundHead:
         """Do the work that depends on the parameters alone."""
         raise NotImplementedError
+
+
+class Tables:
+    """Keeps the costly heads while the output terms stay, as they do when a search moves inputs or masks rules."""
+
+    def __init__(self) -> None:
+        self.kept: dict[Head, tuple[Tensor, BoundHead]] = {}
+
+    def bind(self, head: Head, state: State) -> BoundHead:
+        """``head.bind(state)``, for a state that needs no gradients."""
+        if not head.reads_values:
+            return head.bind(state)
+        found = self.kept.get(head)
+        if found is None or not torch.equal(found[0], state.outputs):
+            found = self.kept[head] = state.outputs, head.bind(state)
+        return found[1]
 
 
 def least_firing(dtype: torch.dtype) -> float:

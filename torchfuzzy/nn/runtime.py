@@ -16,6 +16,7 @@ from torchfuzzy.nn import opaque
 from torchfuzzy.nn.bank import TermBank, axis
 from torchfuzzy.nn.batches import Bound, is_compiled, is_dual, is_traced, run_in_chunks, without_gradients
 from torchfuzzy.nn.engine import Engine, Raw
+from torchfuzzy.nn.heads import Tables
 from torchfuzzy.nn.replay import Replayed
 from torchfuzzy.spec import Rule, System
 
@@ -48,10 +49,11 @@ class Runtime:
         self._engines: dict[tuple[torch.dtype, torch.device], Engine] = {}
         self._masks: dict[torch.device, tuple[Tensor, Tensor]] = {}
         self._ready: dict[tuple[torch.dtype, bool], tuple[list[Tensor], Bound]] = {}
+        self._tables: dict[bool, Tables] = {}
         self._handle = opaque.handle_of(self)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_ready": {}}
+        return {**vars(self), "_ready": {}, "_tables": {}}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _handle=opaque.handle_of(self))
@@ -128,7 +130,7 @@ class Runtime:
         ready = self._ready.get((rows.dtype, tracked))
         if ready is None or not all(map(torch.equal, ready[0], present)):
             copies = Raw(*(None if vector is None else vector.detach().clone() for vector in raw))
-            bound = engine.outputs(copies, gate, eager=True)
+            bound = engine.outputs(copies, gate, eager=True, tables=self._tables.setdefault(tracked, Tables()))
             bound = bound if tracked else bound._replace(function=Replayed(bound.function))
             ready = self._ready[rows.dtype, tracked] = [vector for vector in copies if vector is not None], bound
         return run_in_chunks(lambda: ready[1], (), rows) if tracked else without_gradients(ready[1], rows, None)

@@ -127,3 +127,13 @@ def test_tables_of_the_outputs_are_kept_only_while_their_terms_stay(name):
         model.active = torch.arange(len(model.active)) != step
         for rows in (x, x.double()):
             assert_close(model(rows), copy.deepcopy(model)(rows), **EXACT)
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("name", FORMS)
+def test_diverged_parameters_give_nan(name, tracked):
+    model = FORMS[name]()
+    x = batches(model, 3)[0]
+    model.input_terms.detach().fill_(torch.nan)
+    with torch.set_grad_enabled(tracked):
+        assert model(x).isnan().all()

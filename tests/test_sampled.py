@@ -84,6 +84,19 @@ def test_a_term_whose_tail_alone_is_in_range_has_the_centroid_of_that_tail():
     assert value == pytest.approx(np.trapezoid(tail * y) / np.trapezoid(tail), abs=2e-3)
 
 
+@pytest.mark.parametrize("aggregation", ["max", "sum", "probor"])
+@pytest.mark.parametrize("second", [fz.Triangle(3, 8, 10), fz.Gaussian(7, 1)])
+@torch.no_grad()
+def test_a_summed_or_above_1_clips_nothing(second, aggregation):
+    x = fz.Variable("x", (0, 1), {"any": fz.Trapezoid(0, 0, 1, 1), "up": fz.Triangle(0, 1, 1)})
+    y = fz.Variable("y", (0, 10), {"first": fz.Trapezoid(0, 1, 3, 5), "second": second})
+    over, full = (
+        fz.Mamdani([x], [y], [rule, "if x is up then y is second"], disjunction="sum", aggregation=aggregation)
+        for rule in ("if x is any or x is up then y is first", "if x is any then y is first")
+    )
+    assert_close(over(torch.tensor([0.7])), full(torch.tensor([0.7])))
+
+
 def test_the_mean_of_a_term_with_two_humps_by_hand():
     humps = fz.Discrete(0, 0, 2, 1, 4, 0, 10, 0, 14, 1, 18, 0)
     # At 1/2 the tops are [1, 3] and [12, 16].

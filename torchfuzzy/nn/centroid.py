@@ -78,7 +78,7 @@ class Centroid(Head):
         integrate, width = self._integrals(state.outputs, eager=state.eager and self.fast)
 
         def finish(levels: Tensor, _: Tensor, __: Tensor) -> Tensor:
-            area, moment = integrate(levels).chunk(2)
+            area, moment = integrate(state.clipping(levels) if self.clipped else levels).chunk(2)
             return self.quotient(moment, area)
 
         return BoundHead(finish, None, width)

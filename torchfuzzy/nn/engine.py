@@ -122,7 +122,7 @@ class Engine(Static):
         self.grid = Grid.find(system, inputs, groups) if fast else None
         others = [index for index in every if self.grid and index not in self.grid.rules]
         self.others = Dense(system, inputs, others, groups, fast=fast) if others else None
-        self.scalings = {head.scaling for head in self.heads}
+        self.scalings, self.overshoots = {head.scaling for head in self.heads}, system.s_norm == "sum"
         bounded = {output.name for output in system.outputs if system.method(output).integrates}
         self.max_weight = floats(
             [1.0 if any(c.variable in bounded for c in rule.conclusions) else math.inf for rule in system.rules]
@@ -175,7 +175,7 @@ class Engine(Static):
         if self.network is not None:
             return self.network.bind(raw.inputs, raw.outputs, self.rule_weights(raw.weights, gate))
         terms = self.decode_inputs(raw.inputs, eager=eager)
-        state = State(terms, self.decode_outputs(raw.outputs, eager=eager), gate, eager)
+        state = State(terms, self.decode_outputs(raw.outputs, eager=eager), gate, eager, self.overshoots)
         heads = [head.bind(state) if tables is None else tables.bind(head, state) for head in self.heads]
         weights = self.rule_weights(raw.weights, gate)
         matrices = [head.matrix for head in heads if head.matrix is not None]

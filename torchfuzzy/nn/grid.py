@@ -104,7 +104,7 @@ class Grid(Static):
 
     def bind(self, values: Tensor, weights: Tensor | None, matrix: Tensor | None) -> Reader:
         curve = polygon(self.shapes(values).unflatten(1, (len(self.windows), self.size, 1)))
-        feet = (self.feet(values.detach()) + self.never).unsqueeze(2)
+        feet = (self.feet(values.detach()).nan_to_num(0.0) + self.never).unsqueeze(2)
         pair = NORMS[self.conjunction].pair
         weight_at = None if weights is None else torch.nn.functional.pad(weights, (0, 1))[self.rule_at]
         rows = None if matrix is None else torch.nn.functional.pad(matrix, (0, 1))

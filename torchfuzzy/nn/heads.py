@@ -20,12 +20,20 @@ Conclusions = Sequence[tuple[int, Condition]]
 
 
 class State(NamedTuple):
-    """A model's present numbers: both decoded vectors, the mask as 0 and 1, and whether values may be read."""
+    """A model's present numbers: both decoded vectors, and the mask as 0 and 1.
+
+    ``eager`` says whether values may be read, and ``overshoots`` whether ``or`` is a sum, which can pass 1.
+    """
 
     inputs: Tensor
     outputs: Tensor
     gate: Tensor | None
     eager: bool
+    overshoots: bool
+
+    def clipping(self, levels: Tensor) -> Tensor:
+        """The heights at which these strengths clip their terms. No term is higher than 1."""
+        return levels.clamp(max=1) if self.overshoots else levels
 
 
 class BoundHead(NamedTuple):

@@ -130,6 +130,8 @@ class Runtime:
         ready = self._ready.get((rows.dtype, tracked))
         if ready is None or not all(map(torch.equal, ready[0], present)):
             copies = Raw(*(None if vector is None else vector.detach().clone() for vector in raw))
+            if any(vector.isnan().any() for vector in present):  # Training has diverged, and no lookup takes NaN.
+                return run_in_chunks(lambda: engine.outputs(copies, gate, eager=False), (), rows)
             bound = engine.outputs(copies, gate, eager=True, tables=self._tables.setdefault(tracked, Tables()))
             bound = bound if tracked else bound._replace(function=Replayed(bound.function))
             ready = self._ready[rows.dtype, tracked] = [vector for vector in copies if vector is not None], bound

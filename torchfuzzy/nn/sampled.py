@@ -63,7 +63,7 @@ class Sampled(Head):
         integrate, width = integrals(self.method, sample, self.terms, is_even=is_even, eager=state.eager)
 
         def centroid(levels: Tensor) -> Tensor:
-            area, moment = integrate(levels).chunk(2)
+            area, moment = integrate(state.clipping(levels) if self.method.implication == "min" else levels).chunk(2)
             return self.quotient(moment, area)
 
         return centroid, width

@@ -9,13 +9,10 @@ from torch import Tensor
 from torch.nn.functional import hardtanh, one_hot
 
 from torchfuzzy.functional.memberships import Curve, polygon
+from torchfuzzy.functional.norms import as_divisor
 
 _SLIGHT = 1e-25
 """A height that counts for nothing beside the strongest term's."""
-
-
-def _least(like: Tensor) -> float:
-    return torch.finfo(like.dtype).tiny ** 0.9
 
 
 def _gains(ends: Tensor, of_area: Tensor, of_moment: Tensor) -> Curve:
@@ -27,7 +24,7 @@ def _gains(ends: Tensor, of_area: Tensor, of_moment: Tensor) -> Curve:
     def integrals(w: Tensor) -> Tensor:
         both = (matrix @ w).unflatten(0, (2, -1))
         (start, end), (high_start, high_end) = both.abs(), (high := both.relu())
-        share = (high_start + high_end) / (start + end).clamp_min(_least(w))
+        share = (high_start + high_end) / as_divisor(start + end)
         once = high * share
         return torch.addmm(linear @ once.flatten(0, 1), curved, (once * share).flatten(0, 1))
 
@@ -41,7 +38,7 @@ def _envelope(lines: Tensor, terms: Tensor, of_area: Tensor, of_moment: Tensor) 
     edge = ((rank.unsqueeze(1) - rank) * (2 * _SLIGHT))[..., None, None]
 
     def integrals(w: Tensor) -> Tensor:
-        top = w.detach().amax(0).clamp_min(_least(w))
+        top = as_divisor(w.detach().amax(0))
         ends = lines * (w / top).index_select(0, terms.flatten()).view(*terms.shape, -1)
         ahead = (ends.unsqueeze(2) - ends.unsqueeze(1) + edge).relu()
         behind = ahead.transpose(1, 2)

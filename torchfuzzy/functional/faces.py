@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from torchfuzzy.functional.memberships import Curve
+from torchfuzzy.functional.norms import least_firing
 from torchfuzzy.functional.slabs import strongest_of
 
 _LEVELS_PER_UNIT = 256
@@ -138,7 +139,7 @@ class Faces:
         """The same to about 1e-6, by straight lines between levels, unless their table would be too large."""
         if len(self.members) > _MAX_TABULATED:
             return self.exact
-        levels, locate = _ladder(min(0.5, max(torch.finfo(self.dtype).tiny * 1e3, self.lowest / 2)), self.dtype)
+        levels, locate = _ladder(min(0.5, max(least_firing(self.dtype), self.lowest / 2)), self.dtype)
         every = torch.arange(len(self.members))
         filled, strongest = self._filled(every, levels.expand(len(every), -1)), self.strongest
         starts = (self.faces * (len(levels) - 1)).unsqueeze(1).to(self.dtype)

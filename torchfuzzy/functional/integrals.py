@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import hardtanh
 
 from torchfuzzy.functional.memberships import NARROWEST, Curve, edges, polygon
-from torchfuzzy.functional.norms import NORMS, as_rows
+from torchfuzzy.functional.norms import NORMS, as_divisor, as_rows
 
 _GAUSS = {order: [part.tolist() for part in np.polynomial.legendre.leggauss(order)] for order in (2, 5, 6, 8, 20)}
 
@@ -42,7 +42,7 @@ def between_breakpoints(corners: Tensor, pairs: Tensor, low: float, high: float,
             heights = torch.ones_like(w)
             tops = torch.cat([feet + slopes * w, feet[:, cut] + slopes[:, cut] * w[level]], 1)
         else:
-            heights = w / w.amax(0).clamp_min(torch.finfo(w.dtype).tiny ** 0.9).detach()
+            heights = w / as_divisor(w.detach().amax(0))
             tops = feet[:, cut] + slopes[:, cut] * _ratio(heights[level], heights[cut])
         first, second = heights[i] * slopes[None, :, j], heights[j] * slopes[:, None, i]
         crossings = _ratio(first * feet[:, None, i] - second * feet[None, :, j], first - second)

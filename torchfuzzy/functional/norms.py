@@ -21,6 +21,16 @@ def fold(pair: Binary, values: Tensor) -> Tensor:
     return result
 
 
+def least_firing(dtype: torch.dtype) -> float:
+    """Less than this counts as no firing: dividing by it could overflow a gradient."""
+    return torch.finfo(dtype).tiny * 1e3
+
+
+def as_divisor(value: Tensor) -> Tensor:
+    """``value``, raised from 0 just far enough to divide by."""
+    return value.clamp_min(torch.finfo(value.dtype).tiny ** 0.9)
+
+
 def safe_log(value: Tensor) -> Tensor:
     """The logarithm, which is minus infinity at 0 but has a gradient of 0 there."""
     tiny = torch.finfo(value.dtype).tiny

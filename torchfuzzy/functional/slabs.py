@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.memberships import NARROWEST, Curve, edges
-from torchfuzzy.functional.norms import as_rows
+from torchfuzzy.functional.norms import as_divisor, as_rows
 
 # From an edge's f, s, f², fs, sf and s² to the area's and the moment's factors of t, t² and t³.
 _FACTORS = np.zeros((6, 6))
@@ -68,10 +68,9 @@ def scaled_chain(corners: Tensor) -> Curve:
     size = base * base / 2
     ends = torch.stack([size, size * (2 * start + end) / 3])[..., 0]
     shift = torch.stack([size * 0, size * base * rise / 3])[..., 0]
-    tiny = torch.finfo(corners.dtype).tiny
 
     def integrals(w: Tensor) -> Tensor:
-        share = w[:-1] / torch.addcmul(rise * w[:-1], fall, w[1:]).clamp_min(tiny**0.9)
+        share = w[:-1] / as_divisor(torch.addcmul(rise * w[:-1], fall, w[1:]))
         height = (share * w[1:]).where(base > 0, 0.0)
         return whole @ w - torch.addmm(ends @ height, shift, height * share)
 

@@ -21,11 +21,6 @@ _LONG_RULE = 4
 """Products of more conditions than this are taken as logarithms, so that they cannot underflow."""
 
 
-def in_order(rows: Sequence[int]) -> list[int]:
-    """Where each of ``0, 1, 2, ...`` stands in ``rows``."""
-    return sorted(range(len(rows)), key=rows.__getitem__)
-
-
 class Fold(Static):
     """Combines each group of rows by one norm. Groups of like size are padded and combined together.
 

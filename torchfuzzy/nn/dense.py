@@ -9,9 +9,9 @@ from torch import Tensor
 from torchfuzzy.functional.memberships import Curve, exp
 from torchfuzzy.functional.norms import safe_log
 from torchfuzzy.nn.bank import TermBank
-from torchfuzzy.nn.circuit import Circuit, Fold, in_order, joined
+from torchfuzzy.nn.circuit import Circuit, Fold, joined
 from torchfuzzy.nn.gaussians import GaussianProduct
-from torchfuzzy.nn.static import Pick, Static
+from torchfuzzy.nn.static import Pick, Static, in_order
 from torchfuzzy.spec import System
 
 Reader = Callable[[Tensor], tuple[Tensor | None, Tensor | None]]

@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.memberships import Curve
+from torchfuzzy.functional.norms import least_firing
 from torchfuzzy.nn.average import Averages
 from torchfuzzy.nn.bank import FAR, TermBank, axis, inner_range
 from torchfuzzy.nn.batches import Bound
 from torchfuzzy.nn.centroid import Centroid
-from torchfuzzy.nn.circuit import in_order, joined
+from torchfuzzy.nn.circuit import joined
 from torchfuzzy.nn.dense import Dense
 from torchfuzzy.nn.gaussians import GaussianProduct
 from torchfuzzy.nn.grid import Grid
-from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, Tables, least_firing
+from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, Tables
 from torchfuzzy.nn.network import GaussianNetwork
 from torchfuzzy.nn.sampled import Sampled
-from torchfuzzy.nn.static import Pick, Static, floats
+from torchfuzzy.nn.static import Pick, Static, floats, in_order
 from torchfuzzy.nn.votes import Votes
 from torchfuzzy.nn.weighted import Weighted
 from torchfuzzy.spec import Condition, Linear, System, Variable
@@ -91,7 +92,7 @@ def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -
     linear: dict[bool, list[Variable]] = {}
     for output in system.outputs:
         method, rules = system.method(output), concluded[output.name]
-        is_plain = output.is_categorical or not rules or _is_plain(method, output, found[output.name])
+        is_plain = _is_plain(method, output, found[output.name])
         if output.is_categorical:
             heads.append(Votes(system, inputs, output, rules))
         elif not rules or (is_plain and (not method.integrates or method == ("product", "sum", "centroid"))):

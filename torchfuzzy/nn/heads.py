@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import threshold
 
+from torchfuzzy.functional.norms import least_firing
 from torchfuzzy.nn.bank import Key, axis
 from torchfuzzy.nn.static import Static, floats
 from torchfuzzy.spec import Condition, Variable
@@ -80,11 +81,6 @@ class Tables:
         if found is None or not torch.equal(found[0], state.outputs):
             found = self.kept[head] = state.outputs, head.bind(state)
         return found[1]
-
-
-def least_firing(dtype: torch.dtype) -> float:
-    """Less than this counts as no firing: dividing by it could overflow a gradient."""
-    return torch.finfo(dtype).tiny * 1e3
 
 
 def above(cutoff: float, levels: Tensor) -> Tensor:

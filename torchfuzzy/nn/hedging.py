@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.curves import HEDGES
-from torchfuzzy.nn.static import Pick, Static
+from torchfuzzy.nn.static import Pick, Static, in_order
 
 
 class Hedging(Static):
@@ -16,7 +16,7 @@ class Hedging(Static):
         self.kinds = list(dict.fromkeys(hedges)) if any(hedges) else []
         rows = [[row for row, own in enumerate(hedges) if own == kind] for kind in self.kinds]
         order = [row for members in rows for row in members]
-        self.picks, self.restore = list(map(Pick, rows)), Pick(sorted(range(len(order)), key=order.__getitem__))
+        self.picks, self.restore = list(map(Pick, rows)), Pick(in_order(order))
 
     def __call__(self, table: Tensor) -> Tensor:
         parts = []

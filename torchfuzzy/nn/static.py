@@ -18,6 +18,11 @@ def ints(values: Any) -> Tensor:
     return torch.tensor(values, dtype=torch.int64, device="cpu")
 
 
+def in_order(rows: Sequence[int]) -> list[int]:
+    """Where each of ``0, 1, 2, ...`` stands in ``rows``."""
+    return sorted(range(len(rows)), key=rows.__getitem__)
+
+
 class Static:
     """Base of the objects that hold such tables.
 

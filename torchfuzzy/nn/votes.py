@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.norms import safe_log
+from torchfuzzy.functional.norms import least_firing, safe_log
 from torchfuzzy.functional.votes import nearest_where_unmatched
 from torchfuzzy.nn.bank import TermBank
-from torchfuzzy.nn.circuit import Circuit, Fold, in_order, joined
-from torchfuzzy.nn.heads import BoundHead, Concluded, Head, State, least_firing
-from torchfuzzy.nn.static import Pick, Static, floats
+from torchfuzzy.nn.circuit import Circuit, Fold, joined
+from torchfuzzy.nn.heads import BoundHead, Concluded, Head, State
+from torchfuzzy.nn.static import Pick, Static, floats, in_order
 from torchfuzzy.spec import System, Variable
 
 

@@ -15,7 +15,7 @@ import torch
 
 from experiments.systems import SHAPES, System, Variable
 
-Predict = Callable[[np.ndarray], np.ndarray]
+type Predict = Callable[[np.ndarray], np.ndarray]
 
 
 FERRIFUZZ_DEFUZZIFIERS = {"centroid": "centroid", "bisector": "bisector"}

@@ -29,7 +29,7 @@ SIGMA = 0.1
 FOOT = 6**0.5
 """Half the base of a triangle whose standard deviation is 1."""
 
-Curves = Mapping[str, Sequence[float]]
+type Curves = Mapping[str, Sequence[float]]
 
 
 def rule_base(shape: str, centres: np.ndarray, widths: np.ndarray | float = SIGMA) -> fz.Mamdani:

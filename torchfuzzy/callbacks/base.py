@@ -95,14 +95,14 @@ class FuzzyCallback(Callback):
             return f"{self._settings_key} at {id(self)}"
         return f"{self._settings_key} {self._twins_before + 1}" if self._twins_before else self._settings_key
 
-    def setup(self, trainer: "Trainer", pl_module: "LightningModule", stage: str) -> None:
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         twins = [other for other in _fuzzy_callbacks(trainer) if other._settings_key == self._settings_key]
         self._twins_before = twins.index(self)
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": list(self.history), "before_closing": dict(self._before_closing)}
 
-    def on_load_checkpoint(self, trainer: "Trainer", pl_module: "LightningModule", checkpoint: dict[str, Any]) -> None:
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         # This hook has the module, and comes before DDP wraps it: loading a layer may rebuild its parameters.
         state = checkpoint.get("callbacks", {}).get(self.state_key)
         limits = (trainer.max_epochs, checkpoint["epoch"]), (trainer.max_steps, checkpoint["global_step"])
@@ -116,7 +116,7 @@ class FuzzyCallback(Callback):
         self.history = [record for record in state_dict["history"] if not (self._trains_on and record["closing"])]
         self._before_closing = dict(state_dict["before_closing"])
 
-    def _layers(self, module: "LightningModule") -> dict[str, Mamdani]:
+    def _layers(self, module: LightningModule) -> dict[str, Mamdani]:
         found = {name: part for name, part in module.named_modules() if isinstance(part, Mamdani)}
         name = type(self).__name__
         if not found:
@@ -125,7 +125,7 @@ class FuzzyCallback(Callback):
             raise FuzzyError(f"{name} found no fuzzy layer called {self.layer!r}.{suggest(self.layer, found)}")
         return found if self.layer is None else {self.layer: found[self.layer]}
 
-    def on_fit_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         name = type(self).__name__
         self._layers(pl_module)
         self._logged = {}
@@ -148,12 +148,12 @@ class FuzzyCallback(Callback):
                     "Edit in one fit, and average in a second one."
                 )
 
-    def on_train_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._before_closing = {}
         for layer in self._layers(pl_module).values():
             drop_resized_state(trainer.optimizers, layer)
 
-    def on_train_epoch_start(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._act_if_due(trainer, pl_module)
         for name, layer in self._layers(pl_module).items():
             counts = self._counts(trainer, name, layer)
@@ -161,14 +161,12 @@ class FuzzyCallback(Callback):
                 pl_module.log_dict(counts, sync_dist=True, batch_size=1)
             self._logged[name] = counts
 
-    def on_train_batch_start(
-        self, trainer: "Trainer", pl_module: "LightningModule", batch: Any, batch_idx: int
-    ) -> None:
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
         # After a checkpoint from an epoch's last batch, Lightning skips the next on_train_epoch_start.
         if batch_idx == 0:
             self._act_if_due(trainer, pl_module)
 
-    def on_train_end(self, trainer: "Trainer", pl_module: "LightningModule") -> None:
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for name, layer in self._layers(pl_module).items():
             if self.start_epoch is not None or any(record["layer"] == name for record in self.history):
                 continue
@@ -181,16 +179,16 @@ class FuzzyCallback(Callback):
             for logger in trainer.loggers:
                 logger.log_metrics(counts, trainer.global_step)
 
-    def _counts(self, trainer: "Trainer", name: str, layer: Mamdani) -> dict[str, float]:
+    def _counts(self, trainer: Trainer, name: str, layer: Mamdani) -> dict[str, float]:
         place = [other for other in _fuzzy_callbacks(trainer) if other.label == self.label].index(self)
         prefix = f"{self.label}_{place + 1}/{name}" if place else f"{self.label}/{name}"
         changes = sum(record["changes"] for record in self._of_this_epoch(trainer, name))
         return {f"{prefix}/rules": float(layer.active.sum()), f"{prefix}/changes": float(changes)}
 
-    def _of_this_epoch(self, trainer: "Trainer", name: str) -> list[dict[str, Any]]:
+    def _of_this_epoch(self, trainer: Trainer, name: str) -> list[dict[str, Any]]:
         return [r for r in self.history if (r["layer"], r["epoch"]) == (name, trainer.current_epoch)]
 
-    def _act_if_due(self, trainer: "Trainer", module: "LightningModule") -> None:
+    def _act_if_due(self, trainer: Trainer, module: LightningModule) -> None:
         for name, layer in self._layers(module).items():
             start = self.start_epoch
             if start is None:
@@ -199,14 +197,14 @@ class FuzzyCallback(Callback):
             if since >= 0 and since % self.every_n_epochs == 0 and not self._of_this_epoch(trainer, name):
                 self._act(trainer, module, name, layer, closing=False)
 
-    def _batches(self, trainer: "Trainer") -> Iterable[Any]:
+    def _batches(self, trainer: Trainer) -> Iterable[Any]:
         source, length = self.data, math.inf
         if source is None:  # trainer.train_dataloader would not say how several loaders are combined
             source, length = trainer.fit_loop._combined_loader, trainer.num_training_batches
         max_batches = None if math.isinf(length) else int(length)
         return batches(source, self.max_rows, max_batches, trainer.global_rank, trainer.world_size)
 
-    def _act(self, trainer: "Trainer", module: "LightningModule", name: str, layer: Mamdani, *, closing: bool) -> None:
+    def _act(self, trainer: Trainer, module: LightningModule, name: str, layer: Mamdani, *, closing: bool) -> None:
         before = {parameter: parameter.detach().clone() for parameter in layer.parameters()}
         rules = int(layer.active.sum())
         with all_or_nothing(layer), traceless(module):
@@ -231,5 +229,5 @@ class FuzzyCallback(Callback):
             forget_momentum(trainer.optimizers, before)
 
 
-def _fuzzy_callbacks(trainer: "Trainer") -> list[FuzzyCallback]:
+def _fuzzy_callbacks(trainer: Trainer) -> list[FuzzyCallback]:
     return [other for other in trainer.callbacks if isinstance(other, FuzzyCallback)]  # type: ignore[attr-defined]

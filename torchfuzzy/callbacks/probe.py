@@ -17,7 +17,7 @@ from torchfuzzy.nn import Mamdani
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule, Trainer
 
-BatchLoss = Callable[[Any, Any], Tensor]
+type BatchLoss = Callable[[Any, Any], Tensor]
 """From a module and one of its batches to the loss."""
 
 
@@ -59,8 +59,8 @@ class Probe:
 
     def __init__(
         self,
-        trainer: "Trainer",
-        module: "LightningModule",
+        trainer: Trainer,
+        module: LightningModule,
         layer: Mamdani,
         source: Iterable[Any],
         loss: BatchLoss | None,
@@ -128,7 +128,7 @@ class Probe:
     def loss(self) -> float:
         """The mean loss over all ranks' batches, for the module as it stands."""
         runtime, tensors = self._state()
-        if runtime is self._first_state[0] and all(map(torch.equal, tensors, self._first_state[1])):
+        if runtime is self._first_state[0] and all(map(torch.equal, tensors, self._first_state[1], strict=False)):
             return self.first_loss
         return self._mean({index: self._step(index, gradients=self._needs_gradients) for index in self._weights})
 

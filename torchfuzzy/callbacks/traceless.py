@@ -28,7 +28,7 @@ def seed_streams(device: torch.device, seed: int) -> None:
 
 
 @contextmanager
-def traceless(module: "LightningModule") -> Iterator[None]:
+def traceless(module: LightningModule) -> Iterator[None]:
     """Evaluation mode and no gradients. Modes, buffers, random streams, metrics, lists and counters are put back."""
     modes = {part: part.training for part in module.modules()}
     streams = random.getstate(), np.random.get_state()

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,8 @@ from torchfuzzy.nn import Mamdani, tables
 from torchfuzzy.spec import Rule, Variable
 from torchfuzzy.spec.names import default_names
 
-_Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
-
-def all_or_nothing(fit: _Fit) -> _Fit:
+def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """Runs ``fit`` on a copy and then takes its state, so that a failed or interrupted fit changes nothing."""
 
     @wraps(fit)
@@ -31,7 +29,7 @@ def all_or_nothing(fit: _Fit) -> _Fit:
         self.__dict__ = vars(fit(copy.copy(self), *args, **kwargs))
         return self
 
-    return cast(_Fit, guarded)
+    return cast(Fit, guarded)
 
 
 def _as_pandas(table: Any) -> Any:

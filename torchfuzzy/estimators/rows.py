@@ -17,16 +17,16 @@ class Rows(NamedTuple):
     y: np.ndarray
     weights: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Rows":
+    def take(self, which: np.ndarray) -> Rows:
         """A copy of some rows."""
         return Rows(self.x[which], self.y[which], self.weights[which])
 
-    def sample(self, size: int, seed: int) -> "Rows":
+    def sample(self, size: int, seed: int) -> Rows:
         """A copy of at most ``size`` rows, in random order."""
         count = len(self.x)
         return self.take(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
 
-    def canonical(self) -> "Rows":
+    def canonical(self) -> Rows:
         """A small table's distinct rows, sorted, with summed weights: neither order nor repetition then matters."""
         if len(self.x) > _SMALL_TABLE:
             return self

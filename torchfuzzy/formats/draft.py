@@ -20,7 +20,7 @@ from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import POINT, Constant, Term
 from torchfuzzy.spec.variable import Variable
 
-Premise = Condition | Clause | bool
+type Premise = Condition | Clause | bool
 """Part of a premise. fuzzylite's ``any`` is always true, and ``not any`` always false."""
 _UNSET = Entry(0, "")
 

@@ -13,7 +13,7 @@ from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.system import System
 
 USE_FLL = "Write an .fll file instead."
-Conjunction = tuple[Condition, ...]
+type Conjunction = tuple[Condition, ...]
 
 
 def flat_rules(system: System, method: Method, matlab: bool) -> list[Rule]:

@@ -58,7 +58,7 @@ class RowReader:
         words = text.split()
         if len(words) != len(names):
             raise FuzzyError(f"The rule needs one index for each of {len(names)} {side}s, but has {len(words)}.")
-        return [part for part in map(self.part, names, words) if part is not None]
+        return [part for part in map(self.part, names, words, strict=False) if part is not None]
 
     def _part(self, name: str, word: str) -> Premise | None:
         """Read an index: the sign is ``not``, the whole part is the term, and the hundredths are a hedge."""

@@ -1,7 +1,7 @@
 """The JSON model file. ``docs/model-file.md`` describes it."""
 
 import json
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,8 +10,7 @@ from torchfuzzy.spec import System, Term, Variable
 from torchfuzzy.spec.terms import make_term
 
 FORMAT, VERSION = "torchfuzzy", 1
-_Item = TypeVar("_Item")
-_List = Annotated[list[_Item], Field(fail_fast=True)]
+type _List[Item] = Annotated[list[Item], Field(fail_fast=True)]
 """Stops at its first bad item, since an error for each could fill the memory."""
 
 
@@ -68,9 +67,6 @@ class _File(_Header, _Strict):
     rules: _List[str]
 
 
-_Model = TypeVar("_Model", bound=_Header)
-
-
 def _variable(variable: Variable) -> dict[str, Any]:
     terms = [
         {"name": name, "shape": type(term).__name__, "parameters": term.parameters}
@@ -91,7 +87,7 @@ def dumps(system: System, dtype: str = "float32") -> str:
     return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
-def _validated(model: type[_Model], text: str) -> _Model:
+def _validated[Model: _Header](model: type[Model], text: str) -> Model:
     try:
         file = model.model_validate_json(text)
     except ValidationError as error:

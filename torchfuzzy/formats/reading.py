@@ -4,14 +4,13 @@ import io
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats.dialects import Shape
 from torchfuzzy.limits import MAX_LINE_LENGTH, MAX_LINES, check_limit
 from torchfuzzy.spec.terms import Term, make_term
 
-T = TypeVar("T")
 # Where a width is only ever squared or taken without its sign. Training in MATLAB leaves some negative.
 _UNSIGNED = {"Gaussian": (1,), "GaussianProduct": (1, 3), "Bell": (1,), "Spike": (1,)}
 
@@ -42,12 +41,12 @@ class Entry(NamedTuple):
     line: int
     text: str
 
-    def read(self, convert: Callable[[str], T]) -> T:
+    def read[T](self, convert: Callable[[str], T]) -> T:
         """The converted text. An error names the line."""
         with at(self.line):
             return convert(self.text)
 
-    def choice(self, what: str, table: Mapping[str, T]) -> T:
+    def choice[T](self, what: str, table: Mapping[str, T]) -> T:
         """What the text stands for in ``table``."""
         return self.read(lambda word: look_up(what, word, table))
 
@@ -67,7 +66,7 @@ def lines(text: str, uncomment: Callable[[str], str]) -> list[Entry]:
     return found
 
 
-def look_up(what: str, word: str, table: Mapping[str, T]) -> T:
+def look_up[T](what: str, word: str, table: Mapping[str, T]) -> T:
     """``table[word]``, in any letter case."""
     if word in table:
         return table[word]

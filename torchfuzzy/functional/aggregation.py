@@ -32,7 +32,7 @@ def output_set(curves: Tensor, implication: str, aggregation: str, *, eager: boo
 
     def in_turn(w: Tensor) -> Tensor:
         levels = w.unbind() if owners is None else (w.index_select(0, own) for own in owners.contiguous())
-        return reduce(join.pair, map(imply, layers, levels))
+        return reduce(join.pair, map(imply, layers, levels, strict=False))
 
     if eager and len(layers) <= _MAX_IN_TURN:
         return in_turn, layers.numel() if torch.is_grad_enabled() else 2 * nodes

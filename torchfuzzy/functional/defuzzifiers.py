@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-Located = tuple[Tensor, Tensor]
+type Located = tuple[Tensor, Tensor]
 
 BLOCK = 16
 """An interpolated bisector is found among blocks of this many nodes, and then within one."""

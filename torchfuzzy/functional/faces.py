@@ -105,7 +105,7 @@ class Faces:
         keys = self._key(torch.from_numpy(face), torch.from_numpy(plain[source])).numpy()
         order = keys.argsort()
         sizes = np.bincount(face, minlength=len(self.members))
-        ends, size = sizes.cumsum(), sizes.max() + 1
+        ends, size = sizes.cumsum(), int(sizes.max()) + 1
         # The sums below a level have a padded row for each face, so that tiny heights never follow large ones.
         shifts = np.arange(len(sizes)) * size - (ends - sizes)
         self.keys, self.ends, self.shifts = map(torch.from_numpy, (keys[order], ends, shifts))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import hardtanh
 
-Curve = Callable[[Tensor], Tensor]
+type Curve = Callable[[Tensor], Tensor]
 
 LOG2_E = 1 / math.log(2)
 """On the CPU ``exp2`` is several times as fast as ``exp``, above all where the result underflows."""

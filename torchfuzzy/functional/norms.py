@@ -1,13 +1,12 @@
 """T-norms and s-norms, as one table."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-Binary = Callable[[Tensor, Tensor], Tensor]
+type Binary = Callable[[Tensor, Tensor], Tensor]
 
 
 def fold(pair: Binary, values: Tensor) -> Tensor:
@@ -97,8 +96,8 @@ NORMS = {
 
 
 def as_rows(values: Tensor) -> Tensor:
-    """All axes but the last as one. torch 2.11 cannot export ``flatten(0, -2)`` with a free batch size."""
-    return values.flatten().view(math.prod(values.shape[:-1]), values.shape[-1])
+    """All axes but the last as one."""
+    return values.flatten(0, -2)
 
 
 def outer(pair: Binary, factors: list[Tensor]) -> Tensor:

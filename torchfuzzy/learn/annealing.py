@@ -14,7 +14,7 @@ from torchfuzzy.nn import Mamdani
 from torchfuzzy.nn.bank import inner_range
 from torchfuzzy.spec import Gaussian
 
-Progress = Callable[[float], None]
+type Progress = Callable[[float], None]
 """Called now and then with the share of the work that is done."""
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torchfuzzy.nn import Mamdani
 
-Loss = Callable[[], float]
+type Loss = Callable[[], float]
 """Scores a model as it stands."""
 
 

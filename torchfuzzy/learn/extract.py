@@ -36,7 +36,7 @@ class CellRules:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def pruned(self, threshold: float = 0.0, max_rules: int | None = None) -> "CellRules":
+    def pruned(self, threshold: float = 0.0, max_rules: int | None = None) -> CellRules:
         """The at most ``max_rules`` best supported rules that reach ``threshold``, and always the best one."""
         count = max(1, min(int((self.support >= threshold).sum()), max_rules or len(self)))
         kept = self.support.topk(count, sorted=False).indices.sort().values
@@ -133,7 +133,7 @@ def output_variables(targets: Tensor, names: Sequence[str] | None) -> list[Varia
     names = names or default_names("y", len(targets))
     if len(names) != len(targets):
         raise FuzzyError(f"There are {len(names)} names for {len(targets)} targets.")
-    return list(map(output_variable, names, targets))
+    return list(map(output_variable, names, targets, strict=False))
 
 
 def _with_triangles(variable: Variable, centres: Sequence[float], reaches: Sequence[float]) -> Variable:
@@ -182,7 +182,7 @@ def grid_model(
     parts = zip(output_variables(as_targets(y, x), names), rules.centres[:, order].tolist(), reaches, strict=True)
     outputs = [_with_triangles(*part) for part in parts]
     conclusions = zip(*([Condition(v.name, term) for term in v.terms] for v in outputs), strict=True)
-    built = list(map(Rule, premises(partition, rules.cells[order]), conclusions))
+    built = list(map(Rule, premises(partition, rules.cells[order]), conclusions, strict=False))
     return Mamdani(
         partition.variables(), outputs, built, conjunction, defuzzifier="center_average", dtype=torch.float64
     )

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -15,8 +14,6 @@ from torchfuzzy.learn.pruning import support
 from torchfuzzy.learn.ranks import gathered, total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity.measures import METHODS
-
-T = TypeVar("T", RuleMerge, TermMerge)
 
 
 @dataclass
@@ -109,7 +106,7 @@ def merge(
     merger, score = Merger(model, support(model, x, distributed=distributed)), loss or _drift(model, x, distributed)
     report = MergeReport(before := score(), before)
 
-    def attempt(found: list[T], apply: Callable[[list[T]], None], done: list[T]) -> None:
+    def attempt[T: (RuleMerge, TermMerge)](found: list[T], apply: Callable[[list[T]], None], done: list[T]) -> None:
         waiting = deque([sorted(found, key=lambda each: -each.similarity)] if found else [])
         for _ in range(trials):
             if not waiting:

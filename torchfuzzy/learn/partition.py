@@ -97,7 +97,7 @@ class Partition:
         rows = zip(self.axes, self.centres.tolist(), self.sizes, strict=True)
         return [with_partition(variable, centres[:size]) for variable, centres, size in rows]
 
-    def rounded(self) -> "Partition":
+    def rounded(self) -> Partition:
         """The same partition with the digits that print, as long as that keeps its centres apart."""
         rows = []
         for variable, row, size in zip(self.axes, self.centres.tolist(), self.sizes, strict=True):

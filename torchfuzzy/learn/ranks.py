@@ -1,14 +1,12 @@
 """Sums over rows that several processes hold between them."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as dist
 from torch import Tensor
 
-T = TypeVar("T")
 
-
-def gathered(value: T, distributed: bool) -> list[T]:
+def gathered[T](value: T, distributed: bool) -> list[T]:
     """Every rank's ``value``, in rank order. Tensors in it must be on the CPU."""
     if not distributed:
         return [value]

@@ -46,7 +46,7 @@ class DecisionTable:
         """The number of values other than -1."""
         return int((self.values != ANY).sum())
 
-    def take(self, rows: np.ndarray) -> "DecisionTable":
+    def take(self, rows: np.ndarray) -> DecisionTable:
         """Some of the rows."""
         return DecisionTable(self.values[rows], self.decisions[rows], self.support[rows])
 
@@ -104,7 +104,7 @@ class DecisionTable:
             found = {tuple(f for f in range(count) if bits >> f & 1) for bits in np.flatnonzero(minimal)}
         return sorted(found, key=lambda features: (len(features), features))
 
-    def restricted(self, features: Iterable[int]) -> "DecisionTable":
+    def restricted(self, features: Iterable[int]) -> DecisionTable:
         """The table on ``features`` alone, with equal rows merged, best supported first."""
         values = np.where(np.isin(np.arange(self.values.shape[1]), list(features)), self.values, ANY)
         keys = np.column_stack([np.unique(self.decisions, return_inverse=True)[1], values]).astype(np.int32, order="C")
@@ -112,14 +112,14 @@ class DecisionTable:
         merged = DecisionTable(values[first], self.decisions[first], np.bincount(group, self.support))
         return merged.take(np.lexsort((first, -merged.support)))
 
-    def without_conflicts(self) -> "DecisionTable":
+    def without_conflicts(self) -> DecisionTable:
         """Of rows with equal values, the best supported, unless that would leave a class with no row."""
         order = np.argsort(-self.support, kind="stable")
         winners = order[np.unique(self.values[order], axis=0, return_index=True)[1]]
         leaders = order[np.unique(self.decisions[order], return_index=True)[1]]
         return self.take(np.union1d(winners, leaders[~np.isin(self.decisions[leaders], self.decisions[winners])]))
 
-    def reduced_values(self, accept: Callable[[int, np.ndarray], bool] | None = None) -> "DecisionTable":
+    def reduced_values(self, accept: Callable[[int, np.ndarray], bool] | None = None) -> DecisionTable:
         """Each row with only the values that it needs against other classes, less the rows that others subsume.
 
         ``accept(row, values)`` may veto each step.

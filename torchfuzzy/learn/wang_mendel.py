@@ -41,7 +41,7 @@ def wang_mendel(
     (cells, fit), (concluded, result_fit) = best_cells(partition, x), best_terms(results, targets.T)
     order = (fit * result_fit).argsort(descending=True, stable=True)
     _, first = np.unique(cells[order].numpy(force=True), return_index=True)
-    winners = order[first]
+    winners = order[torch.from_numpy(first)]
     scales = [[Condition(variable.name, term) for term in variable.terms] for variable in outputs]
     rules = [
         Rule(premise, tuple(scale[rank % len(scale)] for scale, rank in zip(scales, ranks, strict=True)))

@@ -24,7 +24,7 @@ from torchfuzzy.spec.names import named_value, value_name
 from torchfuzzy.spec.shapes import Series
 from torchfuzzy.spec.terms import FIXED, GAIN, POINT, RATE, WIDTH
 
-Key = tuple[str, str]
+type Key = tuple[str, str]
 """A variable's name and a term's name."""
 
 FAR = 1e12
@@ -32,7 +32,7 @@ FAR = 1e12
 
 _KNOT, _FREE, _WIDTH, _FIXED = range(4)
 _FEET_FIRST = [0, 3, 1, 2]
-_Source = tuple[int, int]
+type _Source = tuple[int, int]
 
 
 def axis(variable: Variable) -> tuple[float, float]:
@@ -77,7 +77,7 @@ def shoulders(term: Term, variable: Variable) -> tuple[bool, ...]:
 class Shapes(Static):
     """Takes the numbers of some terms of one family from the decoded vector, as ``(numbers, terms)``."""
 
-    def __init__(self, bank: "TermBank", keys: Sequence[Key]) -> None:
+    def __init__(self, bank: TermBank, keys: Sequence[Key]) -> None:
         self.family = family(bank.term(keys[0]))
         self.numbers = Pick(bank.table(keys))
         self.reach = None

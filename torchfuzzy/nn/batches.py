@@ -32,19 +32,18 @@ class Bound(NamedTuple):
     columns: int
 
 
-Binder = Callable[..., Bound]
+type Binder = Callable[..., Bound]
 """From a model's trainable vectors to its function."""
 
 
 def is_traced() -> bool:
-    """Whether tensors may be stand-ins: under compile, export, tracing, ``vmap`` or ``grad``."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
+    """Whether tensors may be stand-ins: under compile, export, ``vmap`` or ``grad``."""
+    return torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
 
 
 def is_compiled() -> bool:
     """Whether ``torch.compile`` alone is tracing, so that the graph will run in this process as it is."""
-    # While compiling, torch 2.11 always answers is_exporting() with yes.
-    transformed = torch.compiler._is_exporting_flag or torch._C._are_functorch_transforms_active() or is_dual()
+    transformed = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active() or is_dual()
     return torch.compiler.is_compiling() and not transformed
 
 
@@ -141,7 +140,7 @@ def run_in_chunks(
 ) -> Tensor:
     """``bind(*vectors).function(rows)``, in bounded memory. Give the result's ``dtype`` if ``rows`` has another."""
     bound = bind(*vectors)
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if torch.compiler.is_compiling():
         return bound.function(rows).contiguous()
     if not is_traced() and not is_dual():
         if not torch.is_grad_enabled():

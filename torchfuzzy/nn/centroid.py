@@ -15,7 +15,7 @@ from torchfuzzy.nn.static import Pick, ints
 from torchfuzzy.spec import Polygon
 from torchfuzzy.spec.operators import Method
 
-Corners = tuple[float, float, float, float]
+type Corners = tuple[float, float, float, float]
 
 _MAX_PAIRS = 400
 """Overlapping pairs of straight-edged terms, past which quadrature replaces exact integration."""
@@ -26,7 +26,7 @@ def _is_chain(corners: Sequence[Corners], *, clipped: bool) -> bool:
     if any(left[3] > right[0] for left, right in zip(corners, corners[2:], strict=False)):
         return False
     if clipped:
-        return all(a[2] <= b[1] and all(map(float.__le__, a, b)) for a, b in pairwise(corners))
+        return all(a[2] <= b[1] and all(map(float.__le__, a, b, strict=False)) for a, b in pairwise(corners))
     return all(a[2] <= b[0] and a[3] <= b[1] for a, b in pairwise(corners))
 
 

@@ -14,7 +14,7 @@ from torchfuzzy.nn.gaussians import GaussianProduct
 from torchfuzzy.nn.static import Pick, Static, in_order
 from torchfuzzy.spec import System
 
-Reader = Callable[[Tensor], tuple[Tensor | None, Tensor | None]]
+type Reader = Callable[[Tensor], tuple[Tensor | None, Tensor | None]]
 """From inputs to what outputs need: the strongest rule of each group, and a matrix times the strengths."""
 
 

@@ -73,7 +73,7 @@ def _probability_parts(strengths: Tensor, votes: Tensor, always: Tensor, wanted:
     return parts, before[:, 0]
 
 
-def explain(model: "Mamdani", table: Any, name: str | None, label: Any, *, scores: bool) -> pd.DataFrame:
+def explain(model: Mamdani, table: Any, name: str | None, label: Any, *, scores: bool) -> pd.DataFrame:
     """See :meth:`torchfuzzy.Mamdani.explain`."""
     system, frame = model.system, tables.select(table, model.input_names)
     output = _chosen_output(system, name)

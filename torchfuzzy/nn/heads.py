@@ -13,10 +13,10 @@ from torchfuzzy.nn.bank import Key, axis
 from torchfuzzy.nn.static import Static, floats
 from torchfuzzy.spec import Condition, Variable
 
-Concluded = dict[Key, list[int]]
+type Concluded = dict[Key, list[int]]
 """The terms of one output that rules conclude, each with those rules."""
 
-Conclusions = Sequence[tuple[int, Condition]]
+type Conclusions = Sequence[tuple[int, Condition]]
 """Each conclusion about one output, with its rule."""
 
 

@@ -65,7 +65,7 @@ class Mamdani(RuleBase):
         super().__init__(System.build(inputs, outputs, rules, **settings), device, dtype)
 
     @staticmethod
-    def from_system(system: System, *, dtype: torch.dtype | None = None) -> "Mamdani":
+    def from_system(system: System, *, dtype: torch.dtype | None = None) -> Mamdani:
         """The module for a :class:`~torchfuzzy.spec.System`."""
         return Mamdani(**vars(system), dtype=dtype)
 
@@ -108,13 +108,13 @@ class Mamdani(RuleBase):
         strongest = partial(self.runtime.firing, raw=self.raw, normalize=False, masked=False, strongest=True)
         return self._per_row(x, strongest).squeeze(-1)
 
-    def predict(self, table: Any) -> "DataFrame":
+    def predict(self, table: Any) -> DataFrame:
         """The outputs for a DataFrame, whose columns are matched by name, or for an array in input order."""
         from torchfuzzy.nn.tables import predict
 
         return predict(self, table)
 
-    def explain(self, table: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> "DataFrame":
+    def explain(self, table: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> DataFrame:
         """Each rule's part of each prediction: one column for each rule, and rows that sum to the prediction.
 
         Under the centre average a part is the rule's share of the firing times its value. Under the softmax,
@@ -132,7 +132,7 @@ class Mamdani(RuleBase):
 
         return explain(self, table, output, label, scores=scores)
 
-    def validate(self) -> list["Finding"]:
+    def validate(self) -> list[Finding]:
         """Gaps, dead rules and conflicts. An empty list means that none was found."""
         from torchfuzzy.nn.validation import validate
 

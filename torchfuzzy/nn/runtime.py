@@ -80,7 +80,7 @@ class Runtime:
         for device in {device for _, device in self._engines}:
             self.prepare(device)
 
-    def with_rules(self, rules: tuple[Rule, ...]) -> "Runtime":
+    def with_rules(self, rules: tuple[Rule, ...]) -> Runtime:
         """The same terms and mask with other rules. Where only weights differ, the tables are shared."""
         other = copy.copy(self)
         other.system, other._engines = replace(self.system, rules=rules), {}
@@ -128,7 +128,7 @@ class Runtime:
             with torch.no_grad():
                 return self.infer(rows, raw)
         ready = self._ready.get((rows.dtype, tracked))
-        if ready is None or not all(map(torch.equal, ready[0], present)):
+        if ready is None or not all(map(torch.equal, ready[0], present, strict=False)):
             copies = Raw(*(None if vector is None else vector.detach().clone() for vector in raw))
             if any(vector.isnan().any() for vector in present):  # Training has diverged, and no lookup takes NaN.
                 return run_in_chunks(lambda: engine.outputs(copies, gate, eager=False), (), rows)

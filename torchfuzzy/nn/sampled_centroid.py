@@ -15,7 +15,7 @@ from torchfuzzy.nn.quadrature import Samples
 from torchfuzzy.nn.static import Pick
 from torchfuzzy.spec.operators import Method
 
-Sized = tuple[Curve, int]
+type Sized = tuple[Curve, int]
 """A function of the strengths ``(groups, batch)``, and how many numbers it holds for each row."""
 
 _ORDER, _SMOOTH_ORDER, _CORRECTED_ORDER = 20, 5, 6

@@ -23,7 +23,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "mMc":
         raise FuzzyError(f"Column {column.name!r} holds {column.dtype} values. Convert it to real numbers.")
     values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    for row in np.flatnonzero(np.isnan(values) & column.notna().to_numpy())[:1]:
+    for row in np.flatnonzero(np.isnan(values) & column.notna().to_numpy())[:1].tolist():
         raise FuzzyError(
             f"Column {column.name!r} has {column.iloc[row]!r} in row {column.index[row]}, which is not a number. "
             "Correct it, or leave the column out."
@@ -76,7 +76,7 @@ def encode(inputs: Sequence[Variable], table: Any) -> torch.Tensor:
     return torch.from_numpy(result).T
 
 
-def evaluate(model: "Mamdani", table: Any) -> np.ndarray:
+def evaluate(model: Mamdani, table: Any) -> np.ndarray:
     """The model's output for a table, a chunk at a time."""
     frame = select(table, model.input_names)
     size = max(1, CHUNK_NUMBERS // frame.shape[1])
@@ -106,7 +106,7 @@ def as_table(outputs: Sequence[Variable], values: np.ndarray, index: pd.Index) -
     return pd.DataFrame(columns, index=index, copy=False)
 
 
-def predict(model: "Mamdani", table: Any) -> pd.DataFrame:
+def predict(model: Mamdani, table: Any) -> pd.DataFrame:
     """The model's outputs, with the table's index."""
     frame = select(table, model.input_names)
     return as_table(model.runtime.system.outputs, evaluate(model, frame), frame.index)

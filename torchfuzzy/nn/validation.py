@@ -46,7 +46,7 @@ def _value(variable: Variable, value: float) -> str:
     return next(names, number_text(rounded(value, variable.span)))
 
 
-def _gaps(model: "Mamdani", system: System, probes: list[list[float]]) -> Iterator[Finding]:
+def _gaps(model: Mamdani, system: System, probes: list[list[float]]) -> Iterator[Finding]:
     axes = [torch.tensor(values, dtype=torch.float64) for values in probes]
     limit = max(256, min(2**17, _MAX_NUMBERS // max(len(system.rules), len(axes))))
     if math.prod(map(len, axes)) <= limit:
@@ -110,7 +110,7 @@ def _conflicts(system: System) -> Iterator[Finding]:
 
 
 @torch.no_grad()
-def validate(model: "Mamdani") -> list[Finding]:
+def validate(model: Mamdani) -> list[Finding]:
     """Check every combination of the inputs' stretches for gaps, or a seeded sample if there are too many."""
     system = model.system
     probes = [_probes(variable) for variable in system.inputs]

@@ -30,7 +30,7 @@ MAX_INPUTS = 12
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "torchfuzzy", "text.parse_math": False, "text.usetex": False}
 
-Words = Iterator[tuple[str, str]]
+type Words = Iterator[tuple[str, str]]
 
 
 def _cell(value: Any) -> str:

@@ -15,7 +15,7 @@ from torchfuzzy.nn.batches import Bound, run_in_chunks
 from torchfuzzy.similarity.sets import Areas, GaussianSets, SampledSets, Sets
 from torchfuzzy.spec import Condition, Gaussian, Rule
 
-Premise = dict[str, Condition]
+type Premise = dict[str, Condition]
 
 BY_AREAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "min": lambda both, either: (both / either).amin(0),
@@ -53,7 +53,7 @@ class Comparison:
         self.width = max([len(self.names), *(sets.width for sets in self.sets)])
 
     @classmethod
-    def of(cls, model: Mamdani) -> "Comparison":
+    def of(cls, model: Mamdani) -> Comparison:
         """The model's active rules."""
         premises = []
         for index in model.active.nonzero()[:, 0].tolist():

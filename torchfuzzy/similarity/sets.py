@@ -12,7 +12,7 @@ from torchfuzzy.functional.norms import safe_log
 from torchfuzzy.nn.bank import Shapes, TermBank, family, inner_range, shoulders
 from torchfuzzy.spec import Condition
 
-Areas = tuple[Tensor, Tensor, Tensor]
+type Areas = tuple[Tensor, Tensor, Tensor]
 """The areas under both sets, under the first and under the second: ``(inputs, pairs)``, in lengths of range."""
 
 _WHOLE = ("Polygon", "Gaussian", "Category")
@@ -172,4 +172,4 @@ class SampledSets:
 
 
 _WAVES = torch.cos, torch.sin
-Sets = GaussianSets | SampledSets
+type Sets = GaussianSets | SampledSets

@@ -27,7 +27,7 @@ _GRAMMAR = rf"""
     %ignore /#.*/
 """ + "".join(f"_{word.upper()}: /(?ai:{word}){_END}\\s*/\n" for word in _JOINTS)
 _WORDS = re.compile(rf"#.*|({QUOTED}|{WORD})")
-_Part = Token | Clause
+type _Part = Token | Clause
 
 
 def _unexpected(found: str) -> FuzzyError:

@@ -64,7 +64,7 @@ class Clause:
     """
 
     connective: str
-    parts: tuple["Condition | Clause", ...]
+    parts: tuple[Condition | Clause, ...]
     depth: int = field(default=1, init=False, repr=False, compare=False)
     size: int = field(default=0, init=False, repr=False, compare=False)
 
@@ -95,7 +95,7 @@ class Clause:
             found += part.conditions if isinstance(part, Clause) else (part,)
         return tuple(found)
 
-    def map(self, change: Callable[[Condition], Condition]) -> "Clause":
+    def map(self, change: Callable[[Condition], Condition]) -> Clause:
         """The same clause with ``change`` applied to every condition."""
         parts = [part.map(change) if isinstance(part, Clause) else change(part) for part in self.parts]
         return Clause(self.connective, tuple(parts))
@@ -136,7 +136,7 @@ class Rule:
         """Whether the premise is conditions joined by ``and`` alone."""
         return self.premise.connective == "and" and self.premise.depth == 1
 
-    def map(self, change: Callable[[Condition], Condition]) -> "Rule":
+    def map(self, change: Callable[[Condition], Condition]) -> Rule:
         """The same rule with ``change`` applied to every condition and conclusion."""
         return Rule(self.premise.map(change), tuple(map(change, self.conclusions)), self.weight)
 

@@ -38,7 +38,7 @@ class System:
         outputs: Iterable[Variable],
         rules: str | Iterable[str | Rule],
         **settings: Any,
-    ) -> "System":
+    ) -> System:
         """Parse ``rules`` where they are text, and check every name and setting."""
         system = cls(_variables("inputs", inputs), _variables("outputs", outputs), (), **settings)
         variables = system.inputs + system.outputs
@@ -84,7 +84,7 @@ class System:
         strongest = all(self.method(output).aggregation == "max" for output in self.outputs)
         return min(1.0 if self.integrates else math.inf, max(weights) if strongest else sum(weights))
 
-    def without_unused_terms(self) -> "System":
+    def without_unused_terms(self) -> System:
         """The same system, less the terms that no rule names. Categories stay."""
         used = {(c.variable, c.term) for rule in self.rules for c in rule.conditions + rule.conclusions}
 

@@ -60,7 +60,7 @@ class Variable:
             raise FuzzyError(f"A variable's name must be text, not {self.name!r}.")
         try:
             low, high = map(float, self.range)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             low = high = math.nan
         if not 0 < high - low < math.inf:
             raise FuzzyError(
@@ -102,7 +102,7 @@ class Variable:
         return self.range[1] - self.range[0]
 
     @classmethod
-    def categorical(cls, name: str, categories: Iterable[str], default: str | None = None) -> "Variable":
+    def categorical(cls, name: str, categories: Iterable[str], default: str | None = None) -> Variable:
         """A variable whose terms are ``categories``, numbered from 0.
 
         As an input it takes those numbers, and any other number is no category. As an output it gives one

@@ -23,7 +23,7 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with pa.OSFile(str(path)) as source:
         try:
             yield pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             raise FuzzyError(f"{path} is damaged, or is not a Parquet file. Save it again.") from None
 
 
@@ -40,7 +40,7 @@ def _text(column: pa.Array, decimal: str | None) -> pa.Array:
         return pc.if_else(column, "True", "False")
     try:
         text = pc.cast(column, pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records and bytes
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists, records and bytes
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     if pa.types.is_timestamp(kind):
         return pc.replace_substring_regex(text, r"( 00:00:00(\.0+)?|\.0+)$", "")

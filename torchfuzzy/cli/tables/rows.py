@@ -19,7 +19,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, which: slice | np.ndarray) -> "Rows":
+    def __getitem__(self, which: slice | np.ndarray) -> Rows:
         """The rows in a slice, or a copy of those at some positions."""
         cells = self.cells[which] if isinstance(which, slice) else self.cells.take(which)
         return Rows(cells, self.numbers[which])

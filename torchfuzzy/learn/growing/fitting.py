@@ -103,7 +103,7 @@ class Fit:
         at_high = np.concatenate([((self.table >= high) | frozen)[:, tuned].ravel(), self.ramps.T.ravel() >= 1])
         return ~np.where(self.descent < 0, at_low, at_high)
 
-    def moved(self, step: np.ndarray) -> "Fit":
+    def moved(self, step: np.ndarray) -> Fit:
         """The same rules, a step away and within bounds."""
         table, knots, split = self.table.copy(), self.knots.copy(), len(step) - self.ramps.size
         change, tuned, least = step[:split].reshape(len(table), -1), self.layout.tuned, self.layout.narrowest
@@ -114,7 +114,7 @@ class Fit:
         knots[self.layout.moving] = np.array([a, b.clip(a + least, 1)]).T
         return Fit(self.problem, self.premises, table, knots, self.layout)
 
-    def tune(self, steps: int, enough: float = 0.3) -> "Fit":
+    def tune(self, steps: int, enough: float = 0.3) -> Fit:
         """At most ``steps`` steps, ending once one gains less than ``enough`` nats."""
         fit, damping = self, 1e-3
         for _ in range(steps):

@@ -167,4 +167,4 @@ class Softmax:
         return -(table[:, :1] * table[:, 1:])[..., None].astype(F32) * firing[:, None]
 
 
-Head = Average | Softmax
+type Head = Average | Softmax

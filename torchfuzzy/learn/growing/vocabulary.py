@@ -10,7 +10,7 @@ from torchfuzzy.learn.growing.styles import Style
 from torchfuzzy.nn import memberships
 from torchfuzzy.spec import Variable
 
-Premise = tuple[tuple[int, bool], ...]
+type Premise = tuple[tuple[int, bool], ...]
 """Conditions, each the number of a term and whether it is negated."""
 
 
@@ -33,7 +33,7 @@ class Vocabulary:
     names: dict[int, str]
 
     @classmethod
-    def of(cls, inputs: Sequence[Variable], x: np.ndarray, given: np.ndarray, style: Style) -> "Vocabulary":
+    def of(cls, inputs: Sequence[Variable], x: np.ndarray, given: np.ndarray, style: Style) -> Vocabulary:
         """For ``x`` ``(inputs, rows)`` with no gaps, and the firing ``given`` of the user's rules."""
         low, high = np.array([variable.range for variable in inputs]).T[..., None]
         columns, terms, names = [((x - low) / (high - low)).clip(0, 1)], [], {}
@@ -62,7 +62,7 @@ class Vocabulary:
         """How many terms can move. They come first."""
         return int((self.input >= 0).sum()) - len(self.names)
 
-    def on_rows(self, rows: np.ndarray) -> "Vocabulary":
+    def on_rows(self, rows: np.ndarray) -> Vocabulary:
         """The same terms on some of the rows."""
         return replace(self, columns=np.ascontiguousarray(self.columns[:, rows], dtype=np.float32))
 

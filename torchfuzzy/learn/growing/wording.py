@@ -13,7 +13,7 @@ from torchfuzzy.spec.names import rounded
 _DEGREES = {0: [], 1: [""], 2: ["very_", ""], 3: ["very_", "", "fairly_"], 4: ["extremely_", "very_", "", "fairly_"]}
 _WIDE = 0.7
 
-Words = dict[tuple[int, bool], Condition]
+type Words = dict[tuple[int, bool], Condition]
 """The words for each condition of the search."""
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import torchfuzzy as fz
 from tests.examples import FOOD, SERVICE, TIP, tipper
-from torchfuzzy.formats import fis_writer, fll_writer, printed
+from torchfuzzy.formats import fis, fll, printed
 from torchfuzzy.spec import System
 
 GOOD, MID = fz.Condition("service", "good"), fz.Condition("tip", "mid")
@@ -137,9 +137,9 @@ def printout(count):
 @pytest.mark.parametrize(
     "job",
     [
-        lambda count: fis_writer.dumps(many_terms(count)),
-        lambda count: fll_writer.dumps(many_terms(count)),
-        lambda count: fll_writer.dumps(one_tsukamoto_term(count)),
+        lambda count: fis.dumps(many_terms(count)),
+        lambda count: fll.dumps(many_terms(count)),
+        lambda count: fll.dumps(one_tsukamoto_term(count)),
         many_outputs,
         printout,
     ],

@@ -11,7 +11,7 @@ import torch
 import torchfuzzy as fz
 from tests.systems import SYSTEMS
 from torchfuzzy import estimators
-from torchfuzzy.formats import fis_writer, fll_writer
+from torchfuzzy.formats import fis, fll
 from torchfuzzy.nn.tables import encode
 
 ESTIMATORS = ["FuzzyRegressor", "FuzzyClassifier", "SSFRegressor", "WangMendelRegressor", "RoughFuzzyClassifier"]
@@ -76,7 +76,7 @@ def test_seeded_systems_as_fll(name, tmp_path):
 def test_seeded_systems_as_fis(name, tmp_path):
     model = with_outputs(SYSTEMS[name].build(), resolution=101, sampling="ends")
     try:
-        fis_writer.dumps(model.system)
+        fis.dumps(model.system)
     except fz.FuzzyError as error:
         if "one connective" not in str(error) or name.startswith("grid"):
             raise
@@ -119,7 +119,7 @@ def test_learned_models(name, suffix, tmp_path):
     assert "largest output" in path.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("dumps", [fis_writer.dumps, fll_writer.dumps])
+@pytest.mark.parametrize("dumps", [fis.dumps, fll.dumps])
 def test_fills_and_the_fallback_must_be_waived(dumps):
     system = fitted("RoughFuzzyClassifier")[0].system
     system = replace(system, fallback=0.5, inputs=tuple(replace(v, default=2.5) for v in system.inputs))
@@ -169,9 +169,9 @@ def test_awkward_names_stay_apart(suffix, tmp_path):
 @pytest.mark.parametrize(
     ("dumps", "rules", "message"),
     [
-        (fis_writer.dumps, "if a is very lo then y is lo", "MATLAB has no hedges"),
-        (fis_writer.dumps, "if a is lo and a is hi then y is lo", "names each input once"),
-        (fll_writer.dumps, "if a is cubed lo then y is lo", "hedge 'cubed'"),
+        (fis.dumps, "if a is very lo then y is lo", "MATLAB has no hedges"),
+        (fis.dumps, "if a is lo and a is hi then y is lo", "names each input once"),
+        (fll.dumps, "if a is cubed lo then y is lo", "hedge 'cubed'"),
     ],
 )
 def test_refusals_name_the_cause(dumps, rules, message):

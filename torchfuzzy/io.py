@@ -2,8 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def save(model: Mamdani, path: str | os.PathLike[str], **options: Any) -> None:
     if not isinstance(model, Mamdani):
         raise FuzzyError(f"save takes a Mamdani, not {type(model).__name__}. An estimator's is its .model_.")
     suffix = _suffix(Path(path))
-    dumps = model_file.dumps if suffix == ".json" else import_module(f"torchfuzzy.formats{suffix}_writer").dumps
+    dumps: Callable[..., str] = {".json": model_file, ".fis": fis, ".fll": fll}[suffix].dumps
     known = [] if suffix == ".json" else list(signature(dumps).parameters)[1:]
     for option in options:
         if option not in known:

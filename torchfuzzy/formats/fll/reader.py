@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from torchfuzzy.errors import FuzzyError, shown, suggest
 from torchfuzzy.formats import dialects
 from torchfuzzy.formats.draft import DraftRule, DraftVariable, assemble, collect, with_cutoff
-from torchfuzzy.formats.fll_rules import RuleReader
+from torchfuzzy.formats.fll.rules import RuleReader
 from torchfuzzy.formats.reading import (
     Entry,
     at,

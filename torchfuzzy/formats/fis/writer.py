@@ -7,7 +7,7 @@ from dataclasses import replace
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.formats import dialects
 from torchfuzzy.formats.draft import has_linear_terms
-from torchfuzzy.formats.fis_flattening import USE_FLL, flat_rules
+from torchfuzzy.formats.fis.flattening import USE_FLL, flat_rules
 from torchfuzzy.formats.lowering import ALWAYS, degrees, inverted, lowered, number, renamed, with_term
 from torchfuzzy.limits import MAX_FILE_BYTES
 from torchfuzzy.spec.operators import Method

@@ -15,7 +15,7 @@ from torchfuzzy.formats.draft import (
     unique,
     with_cutoff,
 )
-from torchfuzzy.formats.fis_rules import RowReader
+from torchfuzzy.formats.fis.rows import RowReader
 from torchfuzzy.formats.reading import (
     Entry,
     at,

@@ -10,7 +10,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput
 
 from torchfuzzy.errors import FuzzyError, shown
-from torchfuzzy.limits import MAX_BRACKETS, MAX_LINE_LENGTH, check_limit
+from torchfuzzy.limits import MAX_BRACKETS, MAX_LINE_LENGTH, MAX_NESTING, check_limit
 from torchfuzzy.spec.rules import KEYWORDS, QUOTED, WORD, Clause, Condition, Rule, unquoted
 
 _JOINTS = sorted(KEYWORDS - {"is", "not"})
@@ -20,14 +20,18 @@ _GRAMMAR = rf"""
     rule: (_IF any _THEN | _OTHERWISE) conclusions [_WITH PHRASE]
     ?any: all (_OR all)*
     ?all: atom (_AND atom)*
-    ?atom: PHRASE | "(" any ")"
-    conclusions: PHRASE (_AND PHRASE)*
+    ?atom: group | _NOT group -> negation
+    ?group: PHRASE | "(" any ")"
+    conclusions: _conclusion (_AND _conclusion)*
+    _conclusion: PHRASE | "(" PHRASE (_AND PHRASE)* ")"
+    _NOT.2: /(?ai:not){_END}\s*/
     PHRASE: /{_NAME}(?:(?:\s|#.*)*+{_NAME})*+\s*/
     %ignore /\s+/
     %ignore /#.*/
 """ + "".join(f"_{word.upper()}: /(?ai:{word}){_END}\\s*/\n" for word in _JOINTS)
 _WORDS = re.compile(rf"#.*|({QUOTED}|{WORD})")
-type _Part = Token | Clause
+_NEGATED_BRACKETS = re.compile(r"\bnot\s*+\(", re.IGNORECASE)
+type _Part = Token | Condition | Clause
 
 
 def _unexpected(found: str) -> FuzzyError:
@@ -53,11 +57,28 @@ def _condition(phrase: str) -> Condition:
     return Condition(variable, " ".join(term[negated:]), negated)
 
 
+def _read(part: _Part) -> Condition | Clause:
+    return _condition(part.value) if isinstance(part, Token) else part
+
+
 def _clause(connective: str, parts: list[_Part]) -> Clause:
-    return Clause(connective, tuple([part if isinstance(part, Clause) else _condition(part.value) for part in parts]))
+    return Clause(connective, tuple(map(_read, parts)))
 
 
 class _Build(Transformer[Token, Any]):
+    def __init__(self, dual: bool) -> None:
+        super().__init__()
+        self.dual = dual
+
+    def negation(self, parts: list[_Part]) -> Condition | Clause:
+        negated = _read(parts[0])
+        if isinstance(negated, Clause) and not self.dual:
+            raise FuzzyError(
+                "'not' before several conditions needs De Morgan's laws, which fail where the disjunction is not the "
+                "conjunction's dual. Leave the disjunction unset, or put 'not' in each condition: 'a is not low'."
+            )
+        return negated.negation()
+
     def all(self, parts: list[_Part]) -> Clause:
         return _clause("and", parts)
 
@@ -78,20 +99,25 @@ class _Build(Transformer[Token, Any]):
 
 
 @cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, start="rule", parser="lalr", lexer="basic", transformer=_Build())
+def _parser(dual: bool) -> Lark:
+    return Lark(_GRAMMAR, start="rule", parser="lalr", lexer="basic", transformer=_Build(dual))
 
 
-def parse_rule(text: str) -> Rule:
+def parse_rule(text: str, *, dual: bool = True) -> Rule:
     """Read one rule. Its names are checked later, against a system's variables.
+
+    ``not`` before brackets moves onto their conditions. That is exact only if ``or`` is the ``dual`` of ``and``.
 
     >>> parse_rule("IF service is not poor OR food is good THEN tip is high WITH 0.5")
     <if service is not poor or food is good then tip is high with 0.5>
+    >>> parse_rule("if not (a is low and b is high) then (y is small)")
+    <if a is not low or b is not high then y is small>
     """
     check_limit(len(text), MAX_LINE_LENGTH, "characters in a rule")
     check_limit(text.count("("), MAX_BRACKETS, "parentheses in a rule")
+    check_limit(len(_NEGATED_BRACKETS.findall(text)), MAX_NESTING, "negated parentheses in a rule")
     try:
-        rule: Any = _parser().parse(text)
+        rule: Any = _parser(dual).parse(text)
     except UnexpectedInput as error:
         token = getattr(error, "token", None)
         found = "text" if token is None else "end of the rule" if token.type == "$END" else shown(token.strip())

@@ -14,9 +14,15 @@ from torchfuzzy.spec.variable import Variable
 
 
 class Resolver:
-    """Checks rules against variables. A conclusion that is a number adds a constant term to :attr:`outputs`."""
+    """Checks rules against variables. A conclusion that is a number adds a constant term to :attr:`outputs`.
 
-    def __init__(self, inputs: Iterable[Variable], outputs: Iterable[Variable], methods: Mapping[str, Method]) -> None:
+    ``dual`` says that the system's ``or`` is the dual of its ``and``.
+    """
+
+    def __init__(
+        self, inputs: Iterable[Variable], outputs: Iterable[Variable], methods: Mapping[str, Method], dual: bool = True
+    ) -> None:
+        self.dual = dual
         self.inputs = {variable.name: variable.terms for variable in inputs}
         self.outputs = {variable.name: dict(variable.terms) for variable in outputs}
         self.methods = methods
@@ -42,7 +48,7 @@ class Resolver:
         if isinstance(rule, str):
             from torchfuzzy.spec.grammar import parse_rule
 
-            rule = parse_rule(rule)
+            rule = parse_rule(rule, dual=self.dual)
         if not isinstance(rule, Rule):
             raise FuzzyError("A rule must be text or a Rule.")
         if not rule.conclusions:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from torchfuzzy.errors import FuzzyError, check_choice
@@ -50,6 +50,10 @@ class Condition:
     def is_plain(self) -> bool:
         """Whether the condition is the term's own membership."""
         return not self.negated and not self.hedges
+
+    def negation(self) -> Condition:
+        """The condition whose membership is one minus this one's."""
+        return replace(self, negated=not self.negated)
 
     def __str__(self) -> str:
         modifiers = " ".join(("not",) * self.negated + (*self.hedges, "")) if self.negated or self.hedges else ""
@@ -99,6 +103,11 @@ class Clause:
         """The same clause with ``change`` applied to every condition."""
         parts = [part.map(change) if isinstance(part, Clause) else change(part) for part in self.parts]
         return Clause(self.connective, tuple(parts))
+
+    def negation(self) -> Clause:
+        """One minus this clause by De Morgan's laws, which hold where ``or`` is the dual of ``and``."""
+        connective = "or" if self.connective == "and" else "and"
+        return Clause(connective, tuple([part.negation() for part in self.parts]))
 
     def __str__(self) -> str:
         parts = [f"({part})" if isinstance(part, Clause) else str(part) for part in self.parts]

@@ -242,6 +242,6 @@ def test_an_oversized_layer_or_structure_is_refused(monkeypatch):
     state = fz.MamdaniLayer(2, 1, 5).state_dict()
     with pytest.raises(fz.FuzzyError, match="structure is damaged"):
         fz.MamdaniLayer(2, 1).load_state_dict(state | {"structure": state["structure"][:-9]})
-    monkeypatch.setattr("torchfuzzy.nn.rule_base.MAX_STRUCTURE_BYTES", 100)
+    monkeypatch.setattr("torchfuzzy.nn.stored.MAX_STRUCTURE_BYTES", 100)
     with pytest.raises(fz.FuzzyError, match="more bytes in structure than the limit"):
         fz.MamdaniLayer(2, 1).load_state_dict(state)

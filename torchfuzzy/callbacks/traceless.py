@@ -12,6 +12,8 @@ import torch
 from torch.nn.parameter import is_lazy
 from torchmetrics import Metric
 
+from torchfuzzy.nn import Mamdani
+
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule
 
@@ -37,7 +39,10 @@ def traceless(module: LightningModule) -> Iterator[None]:
     ]
     lists = [(value, value[:]) for value in vars(module).values() if type(value) is list]
     counters = {key: value for key, value in vars(module).items() if type(value) in (int, float)}
-    plain = (b for b in module.buffers() if not is_lazy(b) and b.layout == torch.strided and b.is_contiguous())
+    masks = {part.mask for part in modes if isinstance(part, Mamdani)}  # Changing these is what an edit is for.
+    plain = (
+        b for b in set(module.buffers()) - masks if not is_lazy(b) and b.layout == torch.strided and b.is_contiguous()
+    )
     buffers = [(buffer, buffer.clone()) for buffer in plain]
     devices = [module.device] if module.device.type == "cuda" else []
     with ExitStack() as stack:

@@ -7,9 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.spec import System, Term, Variable
+from torchfuzzy.spec.system import LEAST_GAP
 from torchfuzzy.spec.terms import make_term
 
-FORMAT, VERSION = "torchfuzzy", 1
+FORMAT, VERSION = "torchfuzzy", 2
 type _List[Item] = Annotated[list[Item], Field(fail_fast=True)]
 """Stops at its first bad item, since an error for each could fill the memory."""
 
@@ -62,6 +63,7 @@ class _File(_Header, _Strict):
     disjunction: str | None
     fallback: float | None
     train_weights: bool
+    least_gap: float = LEAST_GAP  # Version 1 has none.
     inputs: _List[_Variable]
     outputs: _List[_Variable]
     rules: _List[str]
@@ -98,12 +100,17 @@ def _validated[Model: _Header](model: type[Model], text: str) -> Model:
         raise FuzzyError(
             f"It is damaged, or not a torchfuzzy model ({place + ': ' if place else ''}{first['msg']})."
         ) from None
-    if file.version != VERSION:
+    if not 1 <= file.version <= VERSION:
         raise FuzzyError(
-            f"It has format version {file.version}, and this torchfuzzy reads version {VERSION}. "
+            f"It has format version {file.version}, and this torchfuzzy reads up to version {VERSION}. "
             "Upgrade torchfuzzy to open a newer file."
         )
     return file
+
+
+def version(text: str) -> int:
+    """The format version of a model file."""
+    return _validated(_Header, text).version
 
 
 def loads(text: str) -> tuple[System, str]:

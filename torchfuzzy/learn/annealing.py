@@ -138,9 +138,10 @@ def anneal(
     ends += [(float(values[c] - values[sigma]), float(values[c] + values[sigma])) for c, sigma in free]
     ranges = torch.tensor(ends, dtype=torch.float64).reshape(-1, 2)
     targets = places[real].to(raw.device)
+    written = bank.decoder.start[places[real]]
 
     def score(centres: Tensor) -> float:
-        raw[targets] = centres[real].to(raw)
+        raw[targets] = (centres[real] - written).to(raw)
         return float(loss())
 
     first = values[places].where(real, torch.inf)

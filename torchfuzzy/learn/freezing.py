@@ -3,9 +3,36 @@
 from collections.abc import Callable, Iterable
 
 import torch
+from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.nn import Mamdani
+from torchfuzzy.nn.bank import TermBank
+
+
+def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tensor, Tensor]:
+    """The least and the largest value of each entry of ``raw``, if those at ``places`` are to stay."""
+    frozen = torch.zeros(len(raw), dtype=torch.bool)
+    frozen[places] = True
+    rows = list(bank.knots.values()) if bank else []
+    # Less its margin, a knot may come up to its neighbour.
+    zero = torch.zeros(len(raw), dtype=torch.float64) if bank is None else bank.decoder.start.clone()
+    if bank is not None and bank.decoder.margins is not None:
+        zero[: len(bank.decoder.margins)] -= bank.decoder.margins
+    now = zero + raw.detach().cpu()
+    for row in rows:
+        if not now[row].diff().ge(0).all():
+            now[row] = now[row].sort().values
+            raw.detach()[row] = (now - zero)[row].to(raw)
+    low = now.where(frozen, -torch.inf)
+    high = now.where(frozen, torch.inf)
+    for row in rows:
+        # Rounding must not let a knot pass a frozen one and take its place.
+        slack = 4 * torch.finfo(raw.dtype).eps * (1 + now[row].abs())
+        low[row] = (low[row].cummax(0).values + slack).clamp_max(now[row])
+        high[row] = (high[row].flip(0).cummin(0).values.flip(0) - slack).clamp_min(now[row])
+    frozen = frozen.to(raw.device)
+    return raw.detach().where(frozen, (low - zero).to(raw)), raw.detach().where(frozen, (high - zero).to(raw))
 
 
 def holder(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]) -> Callable[[], None]:
@@ -26,19 +53,11 @@ def holder(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules
         rules.append(active[place])
         keys += [(c.variable, c.term) for c in system.rules[rules[-1]].conditions + system.rules[rules[-1]].conclusions]
     limits = []
-    for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.raw, strict=True):
+    for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.raw[:3], strict=True):
         if raw is None:
             continue
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]
-        frozen = torch.zeros_like(raw, dtype=torch.bool)
-        frozen[[place for place in places if place < len(raw)]] = True
-        rows = list(bank.knots.values()) if bank else []
-        for row in rows:
-            raw.detach()[row] = raw.detach()[row].sort().values
-        low, high = (raw.detach().where(frozen, end) for end in (-torch.inf, torch.inf))
-        for row in rows:
-            low[row], high[row] = low[row].cummax(0).values, high[row].flip(0).cummin(0).values.flip(0)
-        limits.append((raw, low, high))
+        limits.append((raw, *_limits(raw, bank, [place for place in places if place < len(raw)])))
 
     def hold() -> None:
         for raw, low, high in limits:

@@ -40,7 +40,7 @@ def reextract(model: Mamdani, x: Tensor, y: Tensor, *, distributed: bool = False
     moment, mass = torch.zeros(2, len(raw), dtype=torch.float64).index_add(
         1, places, torch.stack([sums[columns, rules], sums[-1, rules]])
     )
-    raw.copy_(torch.where((mass > 0).to(raw.device), (moment / mass).to(raw), raw))
+    raw.copy_(torch.where((mass > 0).to(raw.device), (moment / mass - bank.decoder.start).to(raw), raw))
     active = model.active
     best = sums[-1].argsort(descending=True, stable=True)[: int(active.sum())]
     model.active = torch.zeros_like(active).index_fill(0, best, True)

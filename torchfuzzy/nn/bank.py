@@ -7,19 +7,21 @@ One vector holds all that is trainable, on axes where each variable's range is a
 * A width is its first value times the exponential of its entry.
 * A term named by its value (``about 14.2``) moves freely.
 * A *fence* is a point that stays put, and that no knot passes.
+* Where an output is integrated, neighbouring points stay a *least gap* apart, and so every term keeps an area.
 """
 
 import math
-from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
 
-from torchfuzzy.nn.decoder import Decoder
+from torchfuzzy.errors import FuzzyError
+from torchfuzzy.nn.decoder import WIDTH_STEPS, Decoder, Knot
 from torchfuzzy.nn.static import Pick, Static, floats, ints
-from torchfuzzy.spec import Constant, Gaussian, Linear, Polygon, Term, Trapezoid, Triangle, Variable
+from torchfuzzy.spec import Constant, Gaussian, Linear, Polygon, System, Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import named_value, value_name
 from torchfuzzy.spec.shapes import Series
 from torchfuzzy.spec.terms import FIXED, GAIN, POINT, RATE, WIDTH
@@ -65,6 +67,17 @@ def _numbers(term: Term) -> tuple[tuple[float, ...], tuple[str, ...]]:
     return (term.corners, Trapezoid.roles) if isinstance(term, Polygon) else (term.parameters, term.roles)
 
 
+def _spaced(knots: dict[int, float], walls: list[float], gap: float) -> list[Knot]:
+    """The sorted ``knots``, by place, between ``walls``. Points written closer than ``gap`` may stay so."""
+    row = []
+    for low, high in pairwise(walls):
+        inside = {place: point for place, point in knots.items() if low <= point < high}
+        steps = [right - left for left, right in pairwise([low, *inside.values(), high])]
+        *margins, total = accumulate(min(gap, 0.99 * step) if step < math.inf else 0.0 for step in steps)
+        row += [Knot(place, low, high - total, margin) for place, margin in zip(inside, margins, strict=True)]
+    return row
+
+
 def shoulders(term: Term, variable: Variable) -> tuple[bool, ...]:
     """Which of a term's numbers belong to a vertical edge at or beyond an end of the range."""
     if not isinstance(term, Polygon):
@@ -98,24 +111,34 @@ class TermBank:
         fenced: For outputs, whether each is integrated over its range. ``None`` for inputs, whose shoulders
             stay open when their peak moves inward.
         inputs: For outputs, the inputs that linear terms multiply.
+        least_gap: The share of an integrated output's range that training leaves between two points.
     """
 
     def __init__(
-        self, variables: Sequence[Variable], fenced: Sequence[bool] | None = None, inputs: Sequence[Variable] = ()
+        self,
+        variables: Sequence[Variable],
+        fenced: Sequence[bool] | None = None,
+        inputs: Sequence[Variable] = (),
+        least_gap: float = 0.0,
     ) -> None:
         self._input_scales = [axis(variable)[1] for variable in inputs]
         self.variables = {variable.name: variable for variable in variables}
         self._pools: list[list[float]] = [[], [], [], []]
-        self._scales: list[list[tuple[int, float, float]]] = []
+        self._scales: list[list[Knot]] = []
         self._sources: dict[Key, list[_Source]] = {}
         self.reaches: dict[Key, list[_Source]] = {}
         self.knots: dict[str, list[int]] = {}
         self.zero = self._add(_FIXED, 0.0)
+        gaps = {}
         for index, variable in enumerate(variables):
             fences = set(variable.range) if fenced and fenced[index] else set()
-            self._lay_out(variable, fences, is_input=fenced is None)
+            if fences and least_gap:
+                # A sampled term must stay wide enough to hold a sample.
+                share = max(least_gap, 1.1 / (variable.resolution or math.inf))
+                gaps[variable.name] = share * variable.span / axis(variable)[1]
+            self._lay_out(variable, fences, gaps.get(variable.name, 0.0), is_input=fenced is None)
         self._starts = [sum(map(len, self._pools[:kind])) for kind in range(4)]
-        self.decoder = Decoder(self._pools, self._scales)
+        self.decoder = Decoder(self._pools, self._scales, self._limits(gaps))
 
     def _add(self, kind: int, value: float) -> _Source:
         self._pools[kind].append(value)
@@ -127,7 +150,7 @@ class TermBank:
         roles = enumerate(_numbers(term)[1])
         return [scale / self._input_scales[i] if role == GAIN else units.get(role, 1.0) for i, role in roles]
 
-    def _lay_out(self, variable: Variable, fences: set[float], *, is_input: bool) -> None:
+    def _lay_out(self, variable: Variable, fences: set[float], gap: float, *, is_input: bool) -> None:
         origin, scale = axis(variable)
         ordered: dict[float, list[tuple[list[_Source], int]]] = {}
         for name, term in variable.terms.items():
@@ -149,18 +172,37 @@ class TermBank:
                     ordered.setdefault(value, []).append((sources, len(sources)))
                     sources.append(self.zero)
         walls = [-math.inf, *sorted((fence - origin) / scale for fence in fences), math.inf]
-        row = []
+        knots = {}
         for value in sorted(ordered):
             point = (value - origin) / scale
             source = self._add(_FIXED if value in fences else _KNOT, point)
             if source[0] == _KNOT:
-                after = bisect(walls, point)
-                row.append((source[1], walls[after - 1], walls[after]))
+                knots[source[1]] = point
             for sources, slot in ordered[value]:
                 sources[slot] = source
-        if row:
-            self._scales.append(row)
-            self.knots[variable.name] = [place for place, _, _ in row]
+        if knots:
+            self._scales.append(_spaced(knots, walls, gap))
+            self.knots[variable.name] = list(knots)
+
+    def _limits(self, gaps: dict[str, float]) -> list[tuple[float, float]]:
+        """How far each trainable number may change. A term of a variable in ``gaps`` keeps an area in its range."""
+        limits = [(-FAR, FAR)] * self._starts[_WIDTH] + [(-WIDTH_STEPS, WIDTH_STEPS)] * len(self._pools[_WIDTH])
+        for name, gap in gaps.items():
+            variable = self.variables[name]
+            low, high = inner_range(variable)
+            for label, term in variable.terms.items():
+                key = name, label
+                is_outside = not variable.range[0] <= term.middle <= variable.range[1]
+                roles = _numbers(term)[1] + (WIDTH,) * len(self.reaches.get(key, ()))
+                for (kind, index), role in zip(self._sources[key] + self.reaches.get(key, []), roles, strict=True):
+                    place, written = self.place((kind, index)), self._pools[kind][index]
+                    if kind == _FREE or (kind == _KNOT and is_outside and not isinstance(term, Polygon)):
+                        limits[place] = min(0.0, low - written), max(0.0, high - written)
+                    elif kind == _WIDTH and is_outside:
+                        limits[place] = (0.0, WIDTH_STEPS) if role == WIDTH else (-WIDTH_STEPS, 0.0)
+                    elif kind == _WIDTH and role == WIDTH and written:
+                        limits[place] = min(0.0, math.log(gap / written)), WIDTH_STEPS
+        return limits
 
     @property
     def all_keys(self) -> list[Key]:
@@ -204,10 +246,10 @@ class TermBank:
 
     def describe(self, raw: Tensor | None) -> tuple[list[Variable], dict[Key, str]]:
         """The variables with their terms' present numbers, and the new names of terms named by value."""
-        dtype = torch.float64 if raw is not None and raw.dtype == torch.float64 else torch.float32
-        decoder = self.decoder.to(dtype, torch.device("cpu"))
-        values = decoder(None if raw is None else raw.detach().cpu())
-        first = decoder(None if raw is None else decoder.start)
+        values = self.values(raw)
+        if values.isnan().any():
+            raise FuzzyError("Training has diverged: the model's parameters are NaN. Lower the learning rate.")
+        first = self.values(None if raw is None else torch.zeros(len(raw)))
         moved = dict(zip((values != first).nonzero()[:, 0].tolist(), values[values != first].tolist(), strict=True))
         variables, renamed = [], {}
         for variable in self.variables.values():
@@ -244,6 +286,7 @@ class TermBank:
         a, b, c, d = now
         if b > c:
             a, b, c, d = (c, c, c, d) if shoulders(term, self.variables[key[0]])[0] else (a, b, b, b)
+        a, d = min(a, b), max(c, d)
         return Triangle(a, b, d) if b == c and isinstance(term, Triangle) else Trapezoid(a, b, c, d)
 
     def values(self, raw: Tensor | None) -> Tensor:
@@ -265,4 +308,11 @@ class TermBank:
             new[row] = new[row].clamp(walls[after], walls[after + 1])
         changed = (new != old[: len(raw)]) | (torch.arange(len(raw)) < knots)
         new[self._starts[_WIDTH] :] = (new[self._starts[_WIDTH] :] / self.decoder.widths).log()
-        raw.detach().copy_(torch.where(changed.to(raw.device), new.to(raw), raw.detach()))
+        change = (new - self.decoder.start).to(raw)
+        raw.detach().copy_(torch.where(changed.to(raw.device), change, raw.detach()))
+
+
+def output_bank(system: System) -> TermBank:
+    """The layout of a system's output terms."""
+    fenced = [system.method(output).integrates for output in system.outputs]
+    return TermBank(system.outputs, fenced, system.inputs, system.least_gap)

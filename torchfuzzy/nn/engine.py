@@ -28,11 +28,12 @@ from torchfuzzy.spec.operators import Method
 
 
 class Raw(NamedTuple):
-    """A model's trainable vectors."""
+    """A model's trainable vectors, and its mask."""
 
     inputs: Tensor | None
     outputs: Tensor | None
     weights: Tensor | None
+    mask: Tensor
 
 
 class Intake(Static):

@@ -78,11 +78,13 @@ class MamdaniLayer(Mamdani):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         """Draw centres and conclusions from the unit normal distribution, and put the sigmas back."""
+        super().reset_parameters()
 
         def draw(bank: TermBank, raw: torch.Tensor | None) -> None:
             if raw is not None:
                 scale = axis(next(iter(bank.variables.values())))[1]
-                raw.zero_()[: bank.decoder.sizes[1]].normal_(0, 1 / scale)
+                points = slice(bank.decoder.sizes[1])
+                raw[points].normal_(0, 1 / scale).sub_(bank.decoder.start[points].to(raw))
 
         draw(self.runtime.inputs, self.input_terms)
         draw(self.runtime.outputs, self.output_terms)

@@ -101,6 +101,7 @@ class Mamdani(RuleBase):
             normalize: Give each rule's share of the row's total. Shares do not underflow in long rules.
             masked: Give a column for each of :attr:`all_rules`, as if none were masked.
         """
+        self._read_mask()
         return self._per_row(x, partial(self.runtime.firing, raw=self.raw, normalize=normalize, masked=masked))
 
     def coverage(self, x: Tensor) -> Tensor:

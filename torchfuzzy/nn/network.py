@@ -35,11 +35,11 @@ class GaussianNetwork(Static):
         self.shrink = floats([1 / axis(variable)[1] for variable in system.inputs])
         self.scale = floats([[axis(variable)[1]] for variable in system.outputs])
         self.shape = len(system.inputs), len(system.rules)
-        # Where all terms are free and start at round numbers, the trainable vectors need no decoding.
+        # Where all terms are free and are written at 0, the trainable vectors need no decoding.
         self.precision = None
-        if not inputs.decoder.sizes[0] and not inputs.decoder.is_rounded:
+        if not inputs.decoder.sizes[0] and not inputs.decoder.start.any():
             self.precision = form.numbers(inputs.values(inputs.decoder.start))[1].pow(-2)
-        is_free = not any(outputs.decoder.sizes[::2]) and not outputs.decoder.is_rounded
+        is_free = not any(outputs.decoder.sizes[::2]) and not outputs.decoder.start.any()
         self.is_direct = is_free and head.are_points and all(map(outputs.is_free, outputs.all_keys))
 
     def bind(self, inputs: Tensor | None, outputs: Tensor | None, weights: Tensor | None) -> Bound:

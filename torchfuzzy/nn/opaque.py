@@ -21,7 +21,7 @@ class Inferring(Protocol):
 
 _owners = WeakValueDictionary[int, Inferring]()
 _library = torch.library.Library("torchfuzzy", "DEF")
-_ARGUMENTS = "Tensor handle, Tensor rows, Tensor? inputs, Tensor? outputs, Tensor? weights"
+_ARGUMENTS = "Tensor handle, Tensor rows, Tensor? inputs, Tensor? outputs, Tensor? weights, Tensor mask"
 _library.define(f"infer(int columns, {_ARGUMENTS}) -> Tensor")
 _library.define(f"slopes(Tensor slope, bool[] needed, {_ARGUMENTS}) -> Tensor[]")
 
@@ -39,7 +39,7 @@ def infer(columns: int, handle: Tensor, rows: Tensor, raw: Raw) -> Tensor:
 
 
 @torch.no_grad()
-def _infer(_: int, handle: Tensor, rows: Tensor, *vectors: Tensor | None) -> Tensor:
+def _infer(_: int, handle: Tensor, rows: Tensor, *vectors: Any) -> Tensor:
     return _owners[int(handle)].infer(rows, Raw(*vectors))
 
 

@@ -1,8 +1,6 @@
 """A model's state: its structure, its trainable vectors and its mask."""
 
-import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,22 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.limits import MAX_STRUCTURE_BYTES, check_limit
+from torchfuzzy.nn import stored
+from torchfuzzy.nn.batches import is_traced
 from torchfuzzy.nn.engine import Raw
-from torchfuzzy.nn.runtime import Runtime
+from torchfuzzy.nn.runtime import Runtime, is_on
 from torchfuzzy.spec import Condition, Rule, System, Variable
+from torchfuzzy.spec.system import LEAST_GAP
 
 _VECTORS = ("input_terms", "output_terms", "rule_weights")
 
 
-def _unpacked(packed: bytes, key: str) -> str:
-    unpacker = zlib.decompressobj()
-    with suppress(zlib.error, UnicodeDecodeError):
-        text = unpacker.decompress(packed, MAX_STRUCTURE_BYTES + 1)
-        check_limit(len(text), MAX_STRUCTURE_BYTES, f"bytes in {key}")
-        if unpacker.eof:
-            return text.decode()
-    raise FuzzyError(f"{key} is damaged. Leave it out of any averaging.")
+def _trainable(dtype: torch.dtype) -> torch.dtype:
+    """The parameters' dtype in a model of ``dtype``. In float16, Adam's own numbers underflow and give NaN."""
+    return torch.float32 if dtype == torch.float16 else dtype
 
 
 class RuleBase(nn.Module):
@@ -37,29 +32,39 @@ class RuleBase(nn.Module):
     input_terms: nn.Parameter | None
     output_terms: nn.Parameter | None
     rule_weights: nn.Parameter | None
+    mask: Tensor
 
     def __init__(self, system: System, device: torch.device | str | None, dtype: torch.dtype | None) -> None:
         super().__init__()
-        self._like = torch.empty(0, device=device, dtype=dtype)
+        self.register_buffer("mask", torch.empty(0, device=device, dtype=dtype))
         for name in _VECTORS:
             self.register_parameter(name, None)
         self.rebuild(system)
 
+    @torch.inference_mode(False)
     def rebuild(self, system: System) -> None:
         """Become ``system``, with all its rules active. Parameters change size, so make a new optimiser."""
         self.runtime, self._packed = Runtime(system), b""
         self.runtime.prepare(self.device)
-        weights = torch.zeros(len(system.rules) * system.train_weights, device="cpu")
-        starts = (self.runtime.inputs.decoder.start, self.runtime.outputs.decoder.start, weights)
-        for name, start, vector in zip(_VECTORS, starts, self.raw, strict=True):
-            with torch.inference_mode(False):
-                start = start.to(self.device, self.dtype, copy=True)
-                if vector is None or not len(start):
-                    setattr(self, name, nn.Parameter(start) if len(start) else None)
-                else:
-                    # Passing through another dtype makes autograd forget the old size.
-                    vector.grad, vector.data = None, start.to(torch.complex64)
-                    vector.data = start
+        self.mask = self.mask.new_ones(len(system.rules))
+        weights = len(system.rules) * system.train_weights
+        sizes = len(self.runtime.inputs.decoder.start), len(self.runtime.outputs.decoder.start), weights
+        for name, size in zip(_VECTORS, sizes, strict=True):
+            vector = getattr(self, name)
+            start = self.mask.new_zeros(size, dtype=_trainable(self.dtype))
+            if vector is None or not size:
+                setattr(self, name, nn.Parameter(start) if size else None)
+            else:
+                # Passing through another dtype makes autograd forget the old size.
+                vector.grad, vector.data = None, start.to(torch.complex64)
+                vector.data = start
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Put every term and weight back where it was written, and make all rules active."""
+        self.mask.fill_(1)
+        for vector in self.parameters():
+            vector.zero_()
 
     def rewire(self, rules: Sequence[Rule]) -> None:
         """Replace each of ``runtime.system.rules`` by another on the same terms. An optimiser may go on running."""
@@ -68,7 +73,7 @@ class RuleBase(nn.Module):
     def bookmark(self) -> Callable[[], None]:
         """A function that undoes all later edits of the mask, the wiring and the parameters' values."""
         runtime, active = self.runtime, self.active
-        values = [(vector, vector.detach().clone()) for vector in self.raw if vector is not None]
+        values = [(vector, vector.detach().clone()) for vector in self.raw[:3] if vector is not None]
 
         def undo() -> None:
             if self.runtime is not runtime:
@@ -81,18 +86,18 @@ class RuleBase(nn.Module):
 
     @property
     def raw(self) -> Raw:
-        """The trainable vectors."""
-        return Raw(self.input_terms, self.output_terms, self.rule_weights)
+        """The trainable vectors and the mask."""
+        return Raw(self.input_terms, self.output_terms, self.rule_weights, self.mask)
 
     @property
     def dtype(self) -> torch.dtype:
-        """The parameters' dtype."""
-        return self._like.dtype
+        """The model's dtype. The parameters of a float16 model stay in float32."""
+        return self.mask.dtype
 
     @property
     def device(self) -> torch.device:
         """The parameters' device."""
-        return self._like.device
+        return self.mask.device
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -114,9 +119,15 @@ class RuleBase(nn.Module):
         """The length of the output's last axis: one for each output, or each class of a categorical one."""
         return sum(output.columns for output in self.runtime.system.outputs)
 
+    def _read_mask(self) -> None:
+        """Catch up with the buffer, which averaging and loading write into."""
+        if not is_traced() and not self.mask.is_meta:
+            self.runtime.set_active(is_on(self.mask).cpu())
+
     @property
     def active(self) -> Tensor:
         """Which of :attr:`all_rules` count. Assign a new mask to prune or revive rules at any time."""
+        self._read_mask()
         return self.runtime.active.clone()
 
     @active.setter
@@ -125,6 +136,7 @@ class RuleBase(nn.Module):
         if mask.shape != self.runtime.active.shape:
             raise FuzzyError(f"The mask needs one entry for each of the {len(self.runtime.active)} rules.")
         self.runtime.set_active(mask)
+        self.mask.copy_(mask)
 
     def snapshot(self) -> System:
         """The system as training has left it, masked rules included."""
@@ -140,13 +152,14 @@ class RuleBase(nn.Module):
         if self.rule_weights is not None:
             pairs = zip(rules, self.rule_weights.tolist(), self.runtime.weights(self.rule_weights), strict=True)
             rules = [replace(rule, weight=weight) if change else rule for rule, change, weight in pairs]
-        return replace(system, inputs=tuple(inputs), outputs=tuple(outputs), rules=tuple(rules))
+        gap = system.least_gap or LEAST_GAP
+        return replace(system, inputs=tuple(inputs), outputs=tuple(outputs), rules=tuple(rules), least_gap=gap)
 
     @property
     def system(self) -> System:
         """The present terms and the active rules, as a frozen value."""
         system = self.snapshot()
-        pairs = zip(system.rules, self.runtime.active.tolist(), strict=True)
+        pairs = zip(system.rules, self.active.tolist(), strict=True)
         return replace(system, rules=tuple(rule for rule, active in pairs if active))
 
     @property
@@ -174,41 +187,53 @@ class RuleBase(nn.Module):
         self.rebuild(self.system.without_unused_terms())
         return self
 
-    def _structure(self) -> bytes:
-        from torchfuzzy.formats import model_file
-
-        self._packed = self._packed or zlib.compress(model_file.dumps(self.runtime.system).encode(), 1)
-        return self._packed
+    @property
+    def structure(self) -> Tensor:
+        """The system as it was built, as the bytes that a ``state_dict`` holds."""
+        self._packed = self._packed or stored.pack(self.runtime.system)
+        return torch.frombuffer(bytearray(self._packed), dtype=torch.uint8)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        destination[prefix + "structure"] = torch.frombuffer(bytearray(self._structure()), dtype=torch.uint8)
-        destination[prefix + "active"] = self.active
+        destination[prefix + "structure"] = self.structure
+
+    def _fit_state(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
+        """Take on the structure in ``state``, so that the other entries fit."""
+        key = prefix + "structure"
+        if key not in state:
+            missing.append(key)
+        elif not torch.equal(state[key].cpu(), self.structure):
+            system = stored.unpack(state, prefix)
+            theirs = len(system.inputs), len(system.outputs)
+            ours = len(self.input_names), len(self.output_names)
+            if theirs != ours:
+                raise FuzzyError(
+                    f"The state has {theirs[0]} inputs and {theirs[1]} outputs, "
+                    f"but this model has {ours[0]} and {ours[1]}."
+                )
+            self.rebuild(system)
+        state.pop(key, None)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        from torchfuzzy.formats import model_file
+        def fit(_: nn.Module, state: dict[str, Any], *__: Any) -> None:
+            self._fit_state(state, prefix, missing=rest[2])
 
-        missing = rest[2]
-        missing += [key for key in (prefix + "structure", prefix + "active") if key not in state_dict]
-        if prefix + "structure" in state_dict:
-            packed = state_dict.pop(prefix + "structure").cpu().to(torch.uint8).numpy().tobytes()
-            if packed != self._structure():
-                system = model_file.loads(_unpacked(packed, prefix + "structure"))[0]
-                if (len(system.inputs), len(system.outputs)) != (
-                    len(self.input_names),
-                    len(self.output_names),
-                ):
-                    raise FuzzyError(
-                        f"The state has {len(system.inputs)} inputs and {len(system.outputs)} outputs, but this "
-                        f"model has {len(self.input_names)} and {len(self.output_names)}."
-                    )
-                self.rebuild(system)
-        if prefix + "active" in state_dict:
-            self.active = state_dict.pop(prefix + "active")
-        super()._load_from_state_dict(state_dict, prefix, *rest)
+        # As the last hook, it sees the keys that the user's own hooks have renamed.
+        with self.register_load_state_dict_pre_hook(fit):
+            super()._load_from_state_dict(state_dict, prefix, *rest)
+        self._read_mask()
+        self.runtime.prepare(self.device)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        super()._apply(fn, recurse)
-        self._like = fn(self._like)
+        active, mask = self.active, self.mask
+
+        def convert(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            return (
+                result if tensor is mask or result.dtype != torch.float16 else tensor.to(result.device, torch.float32)
+            )
+
+        super()._apply(convert, recurse)
+        self.active = active  # to_empty leaves no values.
         self.runtime.prepare(self.device)
         return self

@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import opaque
-from torchfuzzy.nn.bank import TermBank, axis
+from torchfuzzy.nn.bank import TermBank, axis, output_bank
 from torchfuzzy.nn.batches import Bound, is_compiled, is_dual, is_traced, run_in_chunks, without_gradients
 from torchfuzzy.nn.engine import Engine, Raw
 from torchfuzzy.nn.heads import Tables
@@ -34,20 +34,23 @@ def general_form() -> Iterator[None]:
         _forms.fast = before
 
 
+def is_on(mask: Tensor) -> Tensor:
+    """Which rules count. In an average of several models' masks, those that were on in all."""
+    return mask > 1 - 1e-5 if mask.element_size() > 2 else mask >= 1
+
+
 class Runtime:
     """The term banks and engines of one structure, with the mask of active rules."""
 
     def __init__(self, system: System) -> None:
         self.system = system
         self.inputs = TermBank(system.inputs)
-        self.outputs = TermBank(
-            system.outputs, [system.method(output).integrates for output in system.outputs], system.inputs
-        )
+        self.outputs = output_bank(system)
         self.active = torch.ones(len(system.rules), dtype=torch.bool, device="cpu")
         self.too_wide = [v.name for v in system.inputs + system.outputs if not 1e-30 < axis(v)[1] < 1e30]
         self._master = Engine(system, self.inputs, self.outputs, fast=True)
         self._engines: dict[tuple[torch.dtype, torch.device], Engine] = {}
-        self._masks: dict[torch.device, tuple[Tensor, Tensor]] = {}
+        self._kept: dict[torch.device, Tensor] = {}
         self._ready: dict[tuple[torch.dtype, bool], tuple[list[Tensor], Bound]] = {}
         self._tables: dict[bool, Tables] = {}
         self._handle = opaque.handle_of(self)
@@ -59,6 +62,7 @@ class Runtime:
         vars(self).update(state, _handle=opaque.handle_of(self))
 
     @cached_property
+    @torch.inference_mode(False)
     def _general(self) -> Engine:
         return Engine(self.system, self.inputs, self.outputs, fast=False)
 
@@ -69,21 +73,21 @@ class Runtime:
                 if (dtype, device) not in self._engines:
                     self._engines[dtype, device] = self._master.to(dtype, device)
             if not self.active.all():
-                self._masks[device] = (
-                    self.active.to(device, torch.float32),
-                    self.active.nonzero()[:, 0].to(device),
-                )
+                self._kept[device] = self.active.nonzero()[:, 0].to(device)
 
     def set_active(self, mask: Tensor) -> None:
-        """Mask rules, on every device in use."""
-        self.active, self._masks, self._ready = mask, {}, {}
+        """Note which rules are active, for traced calls, which cannot read the mask."""
+        if torch.equal(mask, self.active):
+            return
+        self.active, self._kept = mask, {}
         for device in {device for _, device in self._engines}:
             self.prepare(device)
 
+    @torch.inference_mode(False)
     def with_rules(self, rules: tuple[Rule, ...]) -> Runtime:
         """The same terms and mask with other rules. Where only weights differ, the tables are shared."""
         other = copy.copy(self)
-        other.system, other._engines = replace(self.system, rules=rules), {}
+        other.system, other._engines, other._kept = replace(self.system, rules=rules), {}, {}
         vars(other).pop("_general", None)
         pairs = zip(rules, self.system.rules, strict=True)
         if all(new.premise is old.premise and new.conclusions is old.conclusions for new, old in pairs):
@@ -93,7 +97,6 @@ class Runtime:
             other._master = Engine(other.system, self.inputs, self.outputs, fast=True)
         for device in {device for _, device in self._engines}:
             other.prepare(device)
-        other.set_active(self.active)
         return other
 
     def weights(self, raw: Tensor) -> list[float]:
@@ -111,9 +114,10 @@ class Runtime:
             self.prepare(rows.device)
             engine = self._engines[rows.dtype, rows.device]
         engine = engine if _forms.fast else self._general.to(rows.dtype, rows.device)
-        gate = self._masks[rows.device][0].to(rows.dtype) if self._masks else None
         real = not is_traced() and type(rows) is Tensor and _PLAIN.issuperset(map(type, raw))
-        return engine, gate, real and rows.is_cpu
+        eager = real and rows.is_cpu
+        on = is_on(raw.mask)
+        return engine, None if eager and on.all() else on.to(rows.dtype), eager
 
     def infer(self, rows: Tensor, raw: Raw) -> Tensor:
         """The outputs. Unless the terms need gradients, the work on them is kept for as long as their values stay."""
@@ -129,7 +133,7 @@ class Runtime:
                 return self.infer(rows, raw)
         ready = self._ready.get((rows.dtype, tracked))
         if ready is None or not all(map(torch.equal, ready[0], present, strict=False)):
-            copies = Raw(*(None if vector is None else vector.detach().clone() for vector in raw))
+            copies = Raw._make(None if vector is None else vector.detach().clone() for vector in raw)
             if any(vector.isnan().any() for vector in present):  # Training has diverged, and no lookup takes NaN.
                 return run_in_chunks(lambda: engine.outputs(copies, gate, eager=False), (), rows)
             bound = engine.outputs(copies, gate, eager=True, tables=self._tables.setdefault(tracked, Tables()))
@@ -140,9 +144,9 @@ class Runtime:
     def firing(self, rows: Tensor, raw: Raw, *, normalize: bool, masked: bool, strongest: bool = False) -> Tensor:
         """The active rules' strengths, or every rule's as if none were ``masked``, or the ``strongest`` alone."""
         engine, gate, eager = self._engine(rows, raw)
-        kept = None if gate is None or masked else self._masks[rows.device][1]
+        kept = None if masked or not self._kept else self._kept[rows.device]
 
-        def bind(*vectors: Tensor | None) -> Bound:
+        def bind(*vectors: Any) -> Bound:
             fire, width, columns = engine.firing(Raw(*vectors), None if masked else gate, normalize, eager=eager)
             if strongest:
                 return Bound(lambda part: pad(fire(part) * engine.has_premise, (0, 1)).amax(1, True), width, 1)

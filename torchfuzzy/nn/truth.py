@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from torchfuzzy.nn.bank import TermBank
@@ -15,7 +16,7 @@ def truth(variables: Sequence[Variable], conditions: Sequence[Condition], x: Ten
     bank = TermBank(variables)
     literals = Literals(bank, list(dict.fromkeys(conditions)), ()).to(x.dtype, x.device)
     columns, _ = Intake(variables).to(x.dtype, x.device)(x, eager=False)
-    table = literals.bind(bank.decoder(bank.decoder.start).to(x))(columns)
+    table = literals.bind(bank.decoder(torch.zeros_like(bank.decoder.start)).to(x))(columns)
     return table[[literals.row[condition] for condition in conditions]].T
 
 

@@ -15,6 +15,9 @@ from torchfuzzy.spec.shapes import MONOTONIC, Linear
 from torchfuzzy.spec.terms import POINT, Constant, Term
 from torchfuzzy.spec.variable import Variable
 
+LEAST_GAP = 0.01
+"""The share of an integrated output's range that training leaves between two of its points."""
+
 
 @dataclass(frozen=True)
 class System:
@@ -30,6 +33,7 @@ class System:
     disjunction: str | None = None
     fallback: float | None = None
     train_weights: bool = False
+    least_gap: float = LEAST_GAP
 
     @classmethod
     def build(
@@ -95,6 +99,8 @@ class System:
         return replace(self, inputs=tuple(map(trim, self.inputs)), outputs=tuple(map(trim, self.outputs)))
 
     def _check_operators(self) -> None:
+        if not 0 <= self.least_gap < 1:
+            raise FuzzyError(f"least_gap is a share of an output's range, from 0 up to 1, not {self.least_gap}.")
         for setting, options in OPERATORS.items():
             for owner in (self, *self.outputs):
                 value = getattr(owner, setting, None)

@@ -1,10 +1,31 @@
 # `make demo` and `make test` set up everything they need in a local virtual environment.
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test lint docs
+# The tests need the Python of .python-version, for ONNX Runtime. The demo prefers it, and takes any newer one.
+WANTED := $(strip $(shell cat .python-version))
+release = $(shell $(1) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+is_wanted = $(filter $(WANTED),$(call release,$(1)))
+is_recent = $(shell $(1) -c 'import sys; sys.version_info >= tuple(map(int, "$(WANTED)".split("."))) and print(1)' 2>/dev/null)
+first = $(firstword $(foreach python,$(CANDIDATES),$(if $(call $(1),$(python)),$(python))))
+
+# pyenv's shims obey .python-version, and fail if that Python is absent, so its own folders are searched too.
+CANDIDATES := $(or $(PYTHON),python$(WANTED) python3 python3.15 python $(BIN)/python \
+	$(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[4-9]*/bin/python3))
+CHOSEN := $(or $(call first,is_wanted),$(call first,is_recent))
+RELEASE := $(if $(CHOSEN),$(call release,$(CHOSEN)))
+
+ifneq ($(filter test lint docs,$(MAKECMDGOALS)),)
+ifneq ($(RELEASE),$(WANTED))
+$(error Install Python $(WANTED), which the tests need for ONNX Runtime, or give its path as PYTHON=...)
+endif
+endif
+ifeq ($(RELEASE),)
+$(error Install Python $(WANTED) or newer, or give its path as PYTHON=...)
+endif
+
+.PHONY: demo test lint docs stale
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m experiments.demo
@@ -21,9 +42,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/.installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(PIP) install torch==2.13.0
+# An environment that another Python made, or whose Python is gone, is built again.
+$(VENV)/pyvenv.cfg: $(if $(filter $(RELEASE),$(call release,$(BIN)/python)),,stale)
+	$(CHOSEN) -m venv $(if $(wildcard $@),--clear) $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg
 	$(PIP) install -e .
 	touch $@
 

@@ -186,6 +186,10 @@ def test_encodings_comments_and_spaces_change_nothing(tmp_path, kind, ending, en
     ("kind", "old", "new"),
     [
         ("fis", "[0.4 1]", "[-0.4, 1, 100]"),
+        ("fis", "[3 9 10]", "[3,9,10]"),
+        ("fis", "[0.4 1]", "[0.4,1]"),
+        ("fis", "NumInputs=2", 'NumInputs="2"'),
+        ("fis", "Type='mamdani'", 'Type="mamdani"'),
         ("fis", "OrMethod='max'", "OrMethod='my_own'"),
         ("fis", "1 0, 1 (1) : 1", "1.000 0.000 , 1.000 (1.000) : 2"),
         ("fll", "Gaussian 1 0.4", "Gaussian 1 0.4 1.0"),
@@ -215,8 +219,17 @@ def test_what_changes_nothing_is_accepted(kind, old, new):
         ("fis", "AndMethod='min'", "AndMethod='my_own'", "Line 8: Unknown conjunction 'my_own'"),
         ("fis", "2 1, 2", "3 1, 2", "Line 36: .*2 terms"),
         ("fis", "2 1, 2", "2 1, 2.2", "Line 36: Octave's hedge"),
+        ("fis", "MF2='hot'", "MF3='hot'", "Line 19: .*no MF2"),
+        ("fis", "(0.5)", "(0,5)", "Line 36: Expected a rule"),
         ("fis", "(0.5)", "(5)", "Line 36: .*weight"),
-        ("fis", "NumRules=2", "NumRules=3", "Line 7: .*line 36"),
+        ("fis", "[0 0 6]", "[0 2,5 10]", "Line 31: '2,5' .*decimal comma. Write '2.5'"),
+        ("fis", "[0 0 6]", "[0, 2,5, 10]", "Line 31: '2,5' .*decimal comma"),
+        ("fis", "'trimf',[0 0 6]", "'constant',[7,25]", "Line 31: '7,25' .*decimal comma"),
+        ("fis", "[0.4 1]", "[0,4 1]", "Line 25: '0,4' .*decimal comma"),
+        ("fis", "[0 40]", "[0 39,5]", "Line 16: '39,5' .*decimal comma"),
+        ("fis", "[0 0 6]", "[0 0 1e40]", "Line 31: 'slow' of 'fan' reaches"),
+        ("fll", "Gaussian 1 0.4", "Gaussian 0,4 1", "Line 10: '0,4' .*decimal comma"),
+        ("fll", "20 40 60", "20 40 1e40", "Line 7: 'hot' of 'heat' reaches"),
         ("fll", "Gaussian 1 0.4", "Function exp(damp)", "Line 10: .*'wet'.*Function"),
         ("fll", "Gaussian 1 0.4", "Gaussian 1 0.4 0.5", "Line 10: .*height"),
         ("fll", "lock-previous: false", "lock-previous: true", "Line 16: lock-previous"),
@@ -232,6 +245,12 @@ def test_what_changes_nothing_is_accepted(kind, old, new):
 def test_refusals_name_the_cause_and_line(kind, old, new, message):
     with pytest.raises(fz.FuzzyError, match=message):
         edited(kind, old, new)
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_accents_are_joined_to_their_letters(kind):
+    text = TEXTS[kind].replace("cold", "ku\u0308hl", 1).replace("cold", "k\u00fchl")
+    assert READERS[kind](text).rules[0].conditions[0].term == "k\u00fchl"
 
 
 def test_an_unused_function_is_left_out_with_a_warning():
@@ -259,10 +278,34 @@ def test_repeated_names_and_open_ranges():
     assert repr(edited("fll", "-20 0 15", "-inf 0 15").inputs[0].terms["cold"]) == "Ramp(start=15.0, end=0.0)"
 
 
-def test_every_truncated_fis_is_refused():
+def test_a_linear_term_that_is_too_steep_is_refused_on_its_own_line():
+    text = FIS.replace("centroid", "wtaver").replace("[0 40]", "[0 4e7]")
+    text = text.replace("'trimf',[0 0 6]", "'linear',[3e31 0 1]").replace("'trimf',[3 9 10]", "'constant',[2]")
+    with pytest.raises(fz.FuzzyError, match="Line 31: 'slow' of 'fan'"):
+        fis.loads(text)
+
+
+@pytest.mark.parametrize("stated", [0, 1, 27])
+def test_a_stale_count_of_rules_warns(stated):
+    with pytest.warns(UserWarning, match=f"Line 7: NumRules is {stated}, but the file has 2"):
+        assert edited("fis", "NumRules=2", f"NumRules={stated}") == fis.loads(FIS)
+
+
+@pytest.mark.parametrize("stated", [0, 1, 5])
+def test_a_stale_count_of_terms_warns(stated):
+    with pytest.warns(UserWarning, match=rf"Line 17: NumMFs is {stated}, but \[Input1\] has 2"):
+        assert edited("fis", "NumMFs=2", f"NumMFs={stated}") == fis.loads(FIS)
+
+
+def test_every_truncated_fis_is_noticed():
+    first_rule = FIS.index("\n2 1, 2")
     for end in range(len(FIS.rstrip())):
-        with pytest.raises(fz.FuzzyError, match=r"^Line \d+: "):
-            fis.loads(FIS[:end])
+        if end in (first_rule, first_rule + 1):
+            with pytest.warns(UserWarning, match="NumRules is 2, but the file has 1"):
+                fis.loads(FIS[:end])
+        else:
+            with pytest.raises(fz.FuzzyError, match=r"^Line \d+: "):
+                fis.loads(FIS[:end])
 
 
 @pytest.mark.parametrize("kind", TEXTS)

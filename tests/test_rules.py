@@ -23,12 +23,32 @@ POINT = torch.tensor([6.5, 9.0])  # poor 0, good 0.7, excellent 0.3; delicious 0
         ("service is good and food is delicious", "einstein", 0.56 / 1.06),
         ("service is good or food is delicious", "einstein", 1.5 / 1.56),
         ("food is delicious or service is good and service is excellent", "min", 0.8),
+        ("not (service is good and food is delicious)", "min", 1 - 0.7),
+        ("not (service is good and food is delicious)", "einstein", 1 - 0.56 / 1.06),
+        ("NOT(service is good or food is not delicious) and food is delicious", "product", 0.3 * 0.8 * 0.8),
+        ("not (service is good and not (food is delicious or service is excellent))", "product", 1 - 0.7 * 0.2 * 0.7),
+        ("not (service is very good)", "min", 1 - 0.49),
+        ("not service is good and food is delicious", "product", 0.3 * 0.8),
         ("((food is delicious OR service is good)) AND service is excellent", "min", 0.3),
     ],
 )
 def test_connectives(premise, conjunction, strength):
     model = tipper(f"if {premise} then tip is mid with 0.5  # a comment", conjunction=conjunction)
     assert model.firing(POINT).item() == pytest.approx(strength / 2)
+
+
+@pytest.mark.parametrize("text", ["(tip is low) and (tip is not mid)", "(tip is low and tip is not mid)"])
+def test_conclusions_may_have_brackets(text):
+    rule = parse_rule(f"if (food is rancid) then {text} with 0.5")
+    assert str(rule) == "if food is rancid then tip is low and tip is not mid with 0.5"
+
+
+def test_negated_brackets_need_dual_operators():
+    operators = {"conjunction": "product", "disjunction": "max"}
+    model = tipper("if not (service is good) then tip is mid", **operators)
+    assert model.firing(POINT).item() == pytest.approx(0.3)
+    with pytest.raises(fz.FuzzyError, match=r"line 1.*De Morgan"):
+        tipper("if not (service is good and food is delicious) then tip is mid", **operators)
 
 
 def test_a_number_is_a_conclusion():

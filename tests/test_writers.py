@@ -14,6 +14,8 @@ from torchfuzzy import estimators
 from torchfuzzy.formats import fis, fll
 from torchfuzzy.nn.tables import encode
 
+pytestmark = pytest.mark.filterwarnings("ignore:A .fis file cannot clamp")
+
 ESTIMATORS = ["FuzzyRegressor", "FuzzyClassifier", "SSFRegressor", "WangMendelRegressor", "RoughFuzzyClassifier"]
 INPUTS = "".join(f"input {name} in [0, 1]\n  lo: Triangle(0, 0, 1)\n  hi: Triangle(0, 1, 1)\n" for name in "abc")
 OUTPUT = "output y in [0, 10]\n  lo: Triangle(0, 2, 6)\n  hi: Gaussian(7, 1)\n"
@@ -155,14 +157,19 @@ def test_hedges_do_not_carry_on_to_later_conclusions(tmp_path):
     check(model, tmp_path / "a.fis", rows(model), dialect="fuzzylite")
 
 
-@pytest.mark.parametrize("suffix", [".fis", ".fll"])
-def test_awkward_names_stay_apart(suffix, tmp_path):
+def awkward_names():
     names = ["very", "Very", "very_", "é", "e", "it's", "it_s", "a\nb", "温度", "湿度", "1", "any", "pi", "#%"]
+    names += ["-big", "+big", "max", "a b", "Рост", "Вес", "a//b"]
     terms = {name: fz.Gaussian(place, 2) for place, name in enumerate(names)}
     inputs = [fz.Variable(name, (0, 14), terms) for name in names]
     quoted = [fz.spec.rules.quoted(name) for name in names]
-    rules = [f"if {name} is {name} then y is {place}" for place, name in enumerate(quoted)]
-    model = built(fz.Mamdani(inputs, [fz.Variable("y", (0, 14))], rules, defuzzifier="center_average").system)
+    rules = [f"if {name} is {name} then y is {place - 5}" for place, name in enumerate(quoted)]
+    return built(fz.Mamdani(inputs, [fz.Variable("y", (0, 14))], rules, defuzzifier="center_average").system)
+
+
+@pytest.mark.parametrize("suffix", [".fis", ".fll"])
+def test_awkward_names_stay_apart(suffix, tmp_path):
+    model = awkward_names()
     check(model, tmp_path / f"a{suffix}", rows(model))
 
 
@@ -191,6 +198,11 @@ def test_real_files_survive_load_save_load(shared, tmp_path):
             fz.save(model, tmp_path / "a.fll")
             assert fz.load(tmp_path / "a.fll").outputs[0].cutoff == 1e-6
             model = fz.load(source, exact=True)
+        if source.stem == "tsukamoto":  # whose sigmoids fuzzylite 6 inverts wrongly
+            check(model, tmp_path / "a.fll", rows(model), 1e-6, pyfuzzylite=True)
+            with pytest.raises(fz.FuzzyError, match="does not invert"):
+                fz.save(model, tmp_path / "a.fis", dialect="fuzzylite")
+            continue
         check(model, tmp_path / "a.fll", rows(model), 1e-6)
         if source.suffix == ".fis":
             check(model, tmp_path / "a.fis", rows(model), dialect="matlab" if "wild" in source.parts else "fuzzylite")

@@ -1,5 +1,6 @@
 """``torchfuzzy convert``, and the saving that it shares with ``fit``."""
 
+import warnings
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import Any
 import torchfuzzy as fz
 from torchfuzzy.cli.outputs import writing
 from torchfuzzy.cli.terminal import counted, say
+from torchfuzzy.formats.fis.saturation import CLAMP_WARNING
 
 
 def save(model: fz.Mamdani, out: Path, options: Mapping[str, Any]) -> None:
     """Save the model, and repeat the notes at the top of an exported file."""
-    with writing(out):
+    with writing(out), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", CLAMP_WARNING)  # the notes say the same
         fz.save(model, out, **options)
     with out.open(encoding="utf-8") as file:
         for line in takewhile(lambda line: line.startswith(("#", "%")), file):

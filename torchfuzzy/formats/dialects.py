@@ -63,6 +63,8 @@ FLL_HEDGES = {name: name for name in ("very", "somewhat", "extremely", "seldom",
 """In a conclusion, fuzzylite's ``not`` acts on the firing strength, and is the hedge ``complement``."""
 FLL_RESOLUTION = 100
 """The midpoints that fuzzylite 6 samples where a file gives no number."""
+FLL_CUTOFF = 1e-6
+"""fuzzylite 6 ignores a rule that fires less than this."""
 
 MATLAB_SHAPES = {
     "trimf": FLL_SHAPES["Triangle"],
@@ -86,6 +88,7 @@ MATLAB_S_NORMS = {"max": "max", "probor": "probor", "sum": "sum"}
 MATLAB_RESOLUTION = 101
 """The points that MATLAB samples, both ends included."""
 
+FIS_DIALECTS = ("matlab", "octave", "fuzzylite")
 # The FIS tables add to MATLAB's the words that only fuzzylite or Octave reads.
 FIS_SHAPES = MATLAB_SHAPES | {
     "rampmf": FLL_SHAPES["Ramp"],

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.formats import lifting
+from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.reading import Entry, at, error_at
 from torchfuzzy.limits import MAX_CONDITIONS, MAX_HEDGES, MAX_SPAN, MIN_SPAN, check_limit
 from torchfuzzy.spec.operators import DUALS, INTEGRATING
@@ -121,8 +123,15 @@ def assemble(
     rules: Sequence[DraftRule],
     t_norms: Mapping[str, str],
     s_norms: Mapping[str, str],
+    *,
+    lifted: bool,
 ) -> System:
-    """Build the system, or refuse by name and line what it cannot hold. The tables give the operators' names."""
+    """Build the system, or refuse by name and line what it cannot hold. The tables give the operators' names.
+
+    The factor of a ``lifted`` file is taken out.
+    """
+    if lifted:
+        rules = [draft._replace(rule=lifting.shifted_rule(draft.rule, -lifting.DIGITS)) for draft in rules]
     used = {(c.variable, c.term) for _, rule, _ in rules for c in rule.conditions + rule.conclusions}
     disabled = {variable.name for variable in inputs if not variable.enabled}
     concluding: dict[str, list[DraftRule]] = {output.name: [] for output in outputs}
@@ -139,7 +148,7 @@ def assemble(
     conjunction = _shared("conjunction", joining["and"], t_norms) or _stated("conjunction", rules, t_norms) or "min"
     disjunction = _shared("disjunction", joining["or"], s_norms) or _stated("disjunction", rules, s_norms)
     built = [_variable(draft, _terms(draft, used, ""), clamp=draft.lock) for draft in inputs]
-    results = [_output(draft, used, concluding[draft.name], t_norms, s_norms) for draft in outputs]
+    results = [_output(draft, used, concluding[draft.name], t_norms, s_norms, lifted) for draft in outputs]
     for output in outputs:
         firing = [rule for _, rule, _ in concluding[output.name]]
         if output.lock_previous and firing and not any(rule.weight and not rule.conditions for rule in firing):
@@ -162,7 +171,18 @@ def assemble(
     except FuzzyError as error:
         if found := re.match(r"Rule on line (\d+) ", str(error)):
             raise error_at(rules[int(found[1]) - 1].line, f"Rule {str(error)[found.end() :]}") from None
-        raise error_at(rules[-1].line if rules else outputs[0].line, str(error)) from None
+        line = _line_named(str(error), [*inputs, *outputs]) or outputs[0].line
+        raise error_at(line, str(error)) from None
+
+
+def _line_named(message: str, variables: Sequence[DraftVariable]) -> int | None:
+    """The line of the term that an error names, or else of the variable."""
+    named = [variable for variable in variables if repr(variable.name) in message]
+    for variable in named:
+        for name, (line, _) in variable.terms.items():
+            if f"{name!r} of {variable.name!r}" in message:
+                return line
+    return named[0].line if named else None
 
 
 NO_CUTOFF = "Every rule counts, however weakly it fires. fuzzylite 6 ignores those below 1e-6."
@@ -171,7 +191,9 @@ NO_CUTOFF = "Every rule counts, however weakly it fires. fuzzylite 6 ignores tho
 
 def with_cutoff(system: System, text: str) -> System:
     """fuzzylite ignores firing below 1e-6. That shows where a linear term, which has no bound, multiplies it."""
-    outputs = (replace(v, cutoff=1e-6) if has_linear_terms(v) and NO_CUTOFF not in text else v for v in system.outputs)
+    if NO_CUTOFF in text:
+        return system
+    outputs = (replace(v, cutoff=FLL_CUTOFF) if has_linear_terms(v) else v for v in system.outputs)
     return replace(system, outputs=tuple(outputs))
 
 
@@ -257,6 +279,7 @@ def _output(
     rules: Sequence[DraftRule],
     t_norms: Mapping[str, str],
     s_norms: Mapping[str, str],
+    lifted: bool,
 ) -> Variable:
     defuzzifier, default = draft.defuzzifier, draft.default if draft.enabled else math.nan
     settings: dict[str, Any] = {}
@@ -273,4 +296,7 @@ def _output(
     if draft.lock and not math.isnan(default):
         default = min(max(default, draft.range[0]), draft.range[1])
     terms = _terms(draft, used, defuzzifier)
+    if lifted and defuzzifier == "weighted_sum":
+        with at(draft.line):
+            terms = lifting.shifted_terms(terms, lifting.DIGITS)
     return _variable(draft, terms, default=default, defuzzifier=defuzzifier, lock=draft.lock, **settings)

@@ -1,11 +1,14 @@
 """What both writers do first: restate a system with numbers alone, under names that the format can hold."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.draft import NO_CUTOFF, has_linear_terms
 from torchfuzzy.functional.curves import family_named
 from torchfuzzy.spec.names import number_text
@@ -17,6 +20,7 @@ from torchfuzzy.spec.variable import Variable
 
 ALWAYS = Clause("and", ())
 _TIE_BREAK = 1e-9
+_SEEN = 0.05  # the share of a term's height that some sample must reach
 
 
 def number(value: float) -> str:
@@ -46,17 +50,38 @@ def with_term(variable: Variable, name: str, term: Term) -> tuple[Variable, str]
     return replace(variable, terms={**variable.terms, name: term}), name
 
 
-def degrees(term: Term, places: Iterable[float]) -> list[float]:
-    """The membership of each place."""
+def membership(term: Term, x: Tensor) -> Tensor:
+    """The membership of each value of a float64 vector."""
     if isinstance(term, Polygon):
         a, b, c, d = term.corners
-        return [
-            1.0 if b <= x <= c else 0.0 if not a < x < d else (x - a) / (b - a) if x < b else (d - x) / (d - c)
-            for x in places
-        ]
-    numbers = torch.tensor(term.parameters, dtype=torch.float64).reshape(-1, 1, 1)
-    x = torch.tensor([list(places)], dtype=torch.float64)
-    return family_named(type(term).__name__).curve(numbers)(x).flatten().clamp(0, 1).tolist()
+        rise = torch.where(x >= b, 1.0, (x - a) / (b - a))
+        fall = torch.where(x <= c, 1.0, (d - x) / (d - c))
+        return torch.minimum(rise, fall).clamp(0, 1)
+    numbers = x.new_tensor(term.parameters).reshape(-1, 1, 1)
+    return family_named(type(term).__name__).curve(numbers)(x.unsqueeze(0)).flatten().clamp(0, 1)
+
+
+def degrees(term: Term, places: Iterable[float]) -> list[float]:
+    """The membership of each place."""
+    return membership(term, torch.tensor(list(places), dtype=torch.float64, device="cpu")).tolist()
+
+
+def check_samples(system: System, output: Variable, count: int, sampling: str, fix: str) -> None:
+    """Refuse a concluded term that falls between the file's samples of an output, if the model has other ones."""
+    if (output.resolution, output.sampling) == (count, sampling):
+        return
+    low, high = output.range
+    step = output.span / (count - 1 if sampling == "ends" else count)
+    first = low if sampling == "ends" else low + step / 2
+    used = {c.term for rule in system.rules for c in rule.conclusions if c.variable == output.name and not c.negated}
+    for name, term in output.terms.items():
+        peak = min(max(term.middle, low), high)
+        before = min(max(math.floor((peak - first) / step), 0), count - 2)
+        height, *samples = degrees(term, (peak, first + before * step, first + (before + 1) * step))
+        if name in used and max(samples) < _SEEN * height:
+            raise FuzzyError(
+                f"{name!r} of {output.name!r} is so narrow that it falls between the file's {count:,} samples. {fix}"
+            )
 
 
 def lowered(system: System, notes: list[str], *, fill: bool, fallback: bool) -> System:
@@ -79,6 +104,9 @@ def lowered(system: System, notes: list[str], *, fill: bool, fallback: bool) -> 
                 f"The format cannot express the fallback to the nearest rule, which decides {where}. "
                 "To export without it, give fallback=False (--no-fallback)."
             )
+    for output in system.outputs:
+        if output.cutoff > FLL_CUTOFF:
+            problems.append(f"The format has no cutoff, as {output.name!r} has. Set it to 0 to export the model.")
     if problems:
         raise FuzzyError("\n".join(problems))
     notes += (f"Fill a missing {v.name!r} with {number(v.default or 0)} beforehand." for v in fills)

@@ -2,6 +2,8 @@
 
 import io
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from torchfuzzy.spec.terms import Term, make_term
 
 # Where a width is only ever squared or taken without its sign. Training in MATLAB leaves some negative.
 _UNSIGNED = {"Gaussian": (1,), "GaussianProduct": (1, 3), "Bell": (1,), "Spike": (1,)}
+_TIGHT_COMMA = re.compile(r"(?<![\d.])\d++,\d++(?!\.)")
 
 
 class LineError(FuzzyError):
@@ -52,7 +55,7 @@ class Entry(NamedTuple):
 
 
 def lines(text: str, uncomment: Callable[[str], str]) -> list[Entry]:
-    """The lines that hold more than comments and spaces."""
+    """The lines that hold more than comments and spaces, with each accent joined to its letter."""
     found = []
     for count, line in enumerate(io.StringIO(text.lstrip("\ufeff").rstrip("\x1a"), newline=None), start=1):
         if count > MAX_LINES or len(line) > MAX_LINE_LENGTH:
@@ -60,7 +63,7 @@ def lines(text: str, uncomment: Callable[[str], str]) -> list[Entry]:
                 check_limit(count, MAX_LINES, "lines")
                 check_limit(len(line.rstrip("\n")), MAX_LINE_LENGTH, "characters in a line")
         if kept := uncomment(line).strip():
-            found.append(Entry(count, kept))
+            found.append(Entry(count, unicodedata.normalize("NFC", kept)))
     if not found:
         raise error_at(1, "The file is empty.")
     return found
@@ -92,14 +95,30 @@ def whole(word: str) -> int:
     return int(value)
 
 
-def numbers(text: str) -> list[float]:
-    """Numbers between spaces or commas."""
-    return [number(word) for word in text.replace(",", " ").split()]
+def numbers(text: str, needed: float = math.inf) -> list[float]:
+    """Numbers between spaces or commas.
+
+    A comma between two whole numbers may be a decimal mark. It is refused where other numbers have a space
+    between them, or where there would be more numbers than ``needed``.
+    """
+    words = text.replace(",", " ").split()
+    comma = _TIGHT_COMMA.search(text)
+    if comma and (len(text.split()) > 1 or len(words) > needed):
+        raise FuzzyError(
+            f"{shown(comma[0])} looks like a number with a decimal comma. Write {shown(comma[0].replace(',', '.'))}, "
+            "or put a space between two numbers."
+        )
+    return [number(word) for word in words]
+
+
+def parameters(text: str, shape: Shape) -> list[float]:
+    """The numbers of a term of this shape."""
+    return numbers(text, len(shape.order) if shape.order else math.inf)
 
 
 def interval(text: str) -> tuple[float, float]:
     """The two ends of a range."""
-    ends = numbers(text)
+    ends = numbers(text, 2)
     if len(ends) != 2 or not ends[0] <= ends[1]:
         raise FuzzyError(f"A range is two numbers, the lower first, not {shown(text)}.")
     return ends[0], ends[1]
@@ -110,10 +129,10 @@ def flag(word: str) -> bool:
     return look_up("switch", word, {"true": True, "false": False, "1": True, "0": False})
 
 
-def read_term(shape: Shape, written: Sequence[float], inputs: int, *, fuzzylite: bool) -> Term | str:
+def read_term(shape: Shape, written: Sequence[float], inputs: int, *, fuzzylite: bool, height: float = 1) -> Term | str:
     """A term, or the reason why a well-formed one cannot be represented.
 
-    A surplus number is a height to fuzzylite, and nothing to MATLAB.
+    A surplus number is a height to fuzzylite, which must be ``height``, and nothing to MATLAB.
     """
     name, count = shape.name, len(written)
     if name == "Linear":
@@ -124,8 +143,9 @@ def read_term(shape: Shape, written: Sequence[float], inputs: int, *, fuzzylite:
     order = shape.order or range(count - count % 2)
     if count < len(order) or (fuzzylite and count > len(order) + 1):
         raise FuzzyError(f"{name} needs {len(order)} parameter{'s' * (len(order) > 1)}, not {count}.")
-    if fuzzylite and name != "Constant" and count > len(order) and written[-1] != 1:
-        return f"has a height of {written[-1]:g}, and only 1 is supported"
+    own_height = written[-1] if count > len(order) else 1
+    if fuzzylite and name != "Constant" and own_height != height:
+        return f"has a height of {own_height:g}, and only {height:g} is supported"
     values = [written[index] for index in order]
     for index in _UNSIGNED.get(name, ()):
         values[index] = abs(values[index])

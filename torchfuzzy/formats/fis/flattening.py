@@ -72,7 +72,7 @@ def _gathered(choices: Iterable[list[Conjunction]]) -> list[list[Conjunction]]:
 def _alternatives(node: Clause | Condition, *, summed: bool, negated: bool = False) -> list[Conjunction]:
     """Conjunctions whose largest is the premise, or whose sum is: ``a or b`` is ``a + (not a) b`` under products."""
     if isinstance(node, Condition):
-        return [(replace(node, negated=node.negated != negated),)]
+        return [(node.negation() if negated else node,)]
     own = _gathered(_alternatives(part, summed=summed, negated=negated) for part in node.parts)
     if (node.connective == "and") != negated:
         return _crossed(own)

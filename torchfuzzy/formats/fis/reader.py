@@ -2,11 +2,13 @@
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torchfuzzy.errors import FuzzyError, shown, suggest
-from torchfuzzy.formats import dialects
+from torchfuzzy.formats import dialects, lifting
 from torchfuzzy.formats.draft import (
     DraftRule,
     DraftVariable,
@@ -25,7 +27,7 @@ from torchfuzzy.formats.reading import (
     lines,
     look_up,
     number,
-    numbers,
+    parameters,
     read_term,
     whole,
 )
@@ -72,11 +74,29 @@ class _Section:
             raise FuzzyError(f"Unknown key {shown(written)} in {self.title}.{suggest(written, known)}")
         if key in self.entries:
             raise FuzzyError(f"{written} is already set on line {self.entries[key].line}.")
-        if not is_term and value.startswith("'"):
-            if not value[1:].endswith("'"):
+        if not is_term and value.startswith(("'", '"')):
+            if not value[1:].endswith(value[0]):
                 raise FuzzyError(f"The quote in {shown(text)} is not closed.")
             value = value[1:-1].strip()
         self.entries[key] = Entry(line, value)
+
+
+class _Tally(NamedTuple):
+    """A count that the file states, beside what it holds. People who edit a file by hand leave counts stale."""
+
+    key: str
+    stated: Entry
+    holder: str
+    found: int
+
+    def warn_if_stale(self) -> None:
+        stated = self.stated.read(whole)
+        if stated != self.found:
+            warnings.warn(
+                f"Line {self.stated.line}: {self.key} is {stated:g}, but {self.holder} has {self.found}, and those "
+                f"are loaded. Correct {self.key}, unless the file is cut short.",
+                stacklevel=2,
+            )
 
 
 def loads(text: str) -> System:
@@ -93,16 +113,20 @@ def loads(text: str) -> System:
     head.get("Type", "mamdani").choice("type of system", _TYPES)
     # MATLAB and Octave write versions 1 to 3. fuzzylite writes its own.
     fuzzylite = re.match(r"[5-9]\b", head.get("Version").text) is not None
+    lifted = fuzzylite and lifting.NOTE in text
     counts = {side: head[f"Num{side}s"].read(whole) for side in ("Input", "Output")}
     check_size(variables=len(sections) - 1)
     variables: dict[str, DraftVariable] = {}
+    tallies = []
     for side, count in counts.items():
         if not count:
             raise error_at(head[f"Num{side}s"].line, f"A system needs at least one {side.lower()}.")
         for index in range(1, count + 1):
             section = take(f"{side}{index}")
             name = unique(section["Name"].text or f"{side.lower()}{index}", variables)
-            variables[name] = variable = _variable(name, section, counts["Input"], fuzzylite)
+            height = lifting.HEIGHT if lifted and side == "Output" else 1
+            variables[name] = variable = _variable(name, section, counts["Input"], fuzzylite, height)
+            tallies.append(_Tally("NumMFs", section["NumMFs"], section.title, len(variable.terms)))
             if side == "Output":
                 _set_output(variable, section, head, fuzzylite)
     stated = head["NumRules"].read(whole)
@@ -118,10 +142,13 @@ def loads(text: str) -> System:
     unbounded = operators["disjunction"].text.lower() == "sum"
     reader = RowReader(inputs, outputs, fuzzylite=fuzzylite, unbounded=unbounded)
     rules = collect(DraftRule(row.line, rule, operators) for row in rows if (rule := row.read(reader.read)))
-    if len(rows) != stated:
-        ending = f"the file ends on line {entries[-1].line} with {len(rows)}"
-        raise error_at(head["NumRules"].line, f"NumRules is {stated:g}, but {ending}.")
-    system = assemble(inputs, outputs, rules, dialects.FIS_T_NORMS, dialects.FIS_S_NORMS)
+    if stated and not rows:
+        raise error_at(
+            head["NumRules"].line, f"NumRules is {stated:g}, but the file has no rules. It may be cut short."
+        )
+    for tally in (*tallies, _Tally("NumRules", head["NumRules"], "the file", len(rows))):
+        tally.warn_if_stale()
+    system = assemble(inputs, outputs, rules, dialects.FIS_T_NORMS, dialects.FIS_S_NORMS, lifted=lifted)
     return with_cutoff(system, text) if fuzzylite else system
 
 
@@ -154,20 +181,22 @@ def _sections(entries: Sequence[Entry]) -> dict[str, _Section]:
     return sections
 
 
-def _variable(name: str, section: _Section, inputs: int, fuzzylite: bool) -> DraftVariable:
+def _variable(name: str, section: _Section, inputs: int, fuzzylite: bool, height: float) -> DraftVariable:
     ends = section["Range"].read(lambda text: interval(_unbracket(text)))
     variable = DraftVariable(section["Range"].line, name, ends)
     variable.enabled = section.get("Enabled", "1").read(flag)
     variable.lock = section.get("LockRange", "0").read(flag)
-    count = section["NumMFs"].read(whole)
     found = [entry for key, entry in section.entries.items() if key.startswith("mf")]
-    for index in range(1, count + 1):
+    for index in range(1, len(found) + 1):
+        if f"mf{index}" not in section.entries:
+            raise error_at(
+                found[index - 1].line,
+                f"{section.title} has no MF{index}. Number its terms from 1 with no gap, and the rules to match.",
+            )
         line, text = section[f"MF{index}"]
         with at(line):
-            label, term = _term(text, inputs, fuzzylite)
+            label, term = _term(text, inputs, fuzzylite, height)
         variable.add(label or f"mf{index}", line, term)
-    if len(found) > count:
-        raise error_at(found[-1].line, f"NumMFs is {count}, but {section.title} has {len(found)} terms.")
     return variable
 
 
@@ -177,21 +206,22 @@ def _unbracket(text: str) -> str:
     return text[1:-1]
 
 
-def _term(text: str, inputs: int, fuzzylite: bool) -> tuple[str, Term | str]:
+def _term(text: str, inputs: int, fuzzylite: bool, height: float) -> tuple[str, Term | str]:
     found = _SHAPE.search(text, 1)
     if not found or not text.startswith("'"):
         raise FuzzyError(f"Expected a type-1 term such as 'low':'trimf',[0 1 2], not {shown(text)}.")
     label, word = text[1 : found.start()].strip(), found[1].strip().lower()
     if word == "function":
         return label, "is a Function, and formulas in a file are never evaluated"
-    shape, written = look_up("membership function", word, dialects.FIS_SHAPES), numbers(found[2])
+    shape = look_up("membership function", word, dialects.FIS_SHAPES)
+    written = parameters(found[2], shape)
     if word in ("linsmf", "linzmf") and len(written) > 1:
         if written[0] > written[1]:
             raise FuzzyError(f"The points of {word} must be in order, from left to right.")
         if written[0] == written[1]:
             step = [written[0], 1.0] if word == "linsmf" else [math.nextafter(written[0], -math.inf), -1.0]
             return label, make_term("Binary", step)
-    return label, read_term(shape, written, inputs, fuzzylite=fuzzylite)
+    return label, read_term(shape, written, inputs, fuzzylite=fuzzylite, height=height)
 
 
 def _set_output(output: DraftVariable, section: _Section, head: _Section, fuzzylite: bool) -> None:

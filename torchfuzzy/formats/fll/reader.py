@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from torchfuzzy.errors import FuzzyError, shown, suggest
-from torchfuzzy.formats import dialects
+from torchfuzzy.formats import dialects, lifting
 from torchfuzzy.formats.draft import DraftRule, DraftVariable, assemble, collect, with_cutoff
 from torchfuzzy.formats.fll.rules import RuleReader
 from torchfuzzy.formats.reading import (
@@ -18,7 +18,7 @@ from torchfuzzy.formats.reading import (
     lines,
     look_up,
     number,
-    numbers,
+    parameters,
     read_term,
     whole,
 )
@@ -60,6 +60,7 @@ def loads(text: str) -> System:
         variables=sum(block.kind.endswith("Variable") for block in blocks),
     )
     count = sum(block.kind == "InputVariable" for block in blocks)
+    lifted = lifting.NOTE in text
     inputs: dict[str, DraftVariable] = {}
     outputs: dict[str, DraftVariable] = {}
     for kind in ("InputVariable", "OutputVariable", "RuleBlock"):
@@ -69,9 +70,11 @@ def loads(text: str) -> System:
         if block.kind.endswith("Variable"):
             if not block.name or block.name in inputs or block.name in outputs:
                 raise error_at(block.line, f"A variable needs a name of its own, not {shown(block.name)}.")
-            (inputs if block.kind == "InputVariable" else outputs)[block.name] = _variable(block, count)
+            (inputs if block.kind == "InputVariable" else outputs)[block.name] = _variable(block, count, lifted)
     rules = collect(rule for block in rule_blocks for rule in _rules(block, inputs, outputs))
-    system = assemble([*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS)
+    system = assemble(
+        [*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS, lifted=lifted
+    )
     _warn_of_grouping(system, outputs)
     return with_cutoff(system, text)
 
@@ -95,7 +98,8 @@ def _blocks(entries: Sequence[Entry]) -> list[_Block]:
     return blocks
 
 
-def _variable(block: _Block, inputs: int) -> DraftVariable:
+def _variable(block: _Block, inputs: int, lifted: bool) -> DraftVariable:
+    height = lifting.HEIGHT if lifted and block.kind == "OutputVariable" else 1
     ends = block.get("range", "-inf inf")
     variable = DraftVariable(ends.line, block.name, ends.read(interval))
     variable.enabled = block.get("enabled", "true").read(flag)
@@ -109,7 +113,8 @@ def _variable(block: _Block, inputs: int) -> DraftVariable:
                 variable.add(name, line, "is a Function, and formulas in a file are never evaluated")
             else:
                 known = look_up("shape", shape, dialects.FLL_SHAPES)
-                variable.add(name, line, read_term(known, numbers(written), inputs, fuzzylite=True))
+                term = read_term(known, parameters(written, known), inputs, fuzzylite=True, height=height)
+                variable.add(name, line, term)
     if block.kind == "OutputVariable":
         variable.aggregation = block.get("aggregation")
         variable.default = block.get("default", "nan").read(number)

@@ -1,16 +1,25 @@
 """Writing the FuzzyLite Language."""
 
 import math
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import replace
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.formats import fuzzylite6, lifting
 from torchfuzzy.formats.dialects import FLL_DEFUZZIFIERS, FLL_HEDGES, FLL_S_NORMS, FLL_T_NORMS
-from torchfuzzy.formats.lowering import Namer, degrees, inverted, lowered, number, renamed, separated, with_term
+from torchfuzzy.formats.lowering import (
+    Namer,
+    check_samples,
+    degrees,
+    inverted,
+    lowered,
+    number,
+    renamed,
+    separated,
+    with_term,
+)
 from torchfuzzy.limits import MAX_RESOLUTION
-from torchfuzzy.spec.rules import KEYWORDS, Clause, Condition, Rule
+from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Binary, Discrete, Rectangle
 from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import Polygon, Term, Trapezoid
@@ -18,16 +27,13 @@ from torchfuzzy.spec.variable import Variable
 
 _NORMS = inverted(FLL_T_NORMS | FLL_S_NORMS)
 _DEFUZZIFIERS = inverted(FLL_DEFUZZIFIERS) | {"tsukamoto": "WeightedAverage"}
-_FUNCTIONS = (  # fuzzylite reads a premise as a formula, in which these are calls
-    "abs acos acosh asin asinh atan atan2 atanh ceil cos cosh eq exp fabs floor fmod ge gt le log log10 log1p lt "
-    "max min neq pi pow round sin sinh sqrt tan tanh"
-)
-_RESERVED = {*KEYWORDS, *FLL_HEDGES, "any", *_FUNCTIONS.split()}
 _HEDGES = {name: name for name in FLL_HEDGES}
 _CONCLUSION_HEDGES = {name: name for name in FLL_HEDGES if name != "not"} | {"complement": "not"}
 
 
-def dumps(system: System, *, resolution: int = 2000, fill: bool = True, fallback: bool = True) -> str:
+def dumps(
+    system: System, *, resolution: int = 2000, fill: bool = True, fallback: bool = True, pyfuzzylite: bool = False
+) -> str:
     """The text of an FLL file that predicts as ``system`` does, or a ``FuzzyError`` that says why there is none.
 
     Args:
@@ -35,6 +41,7 @@ def dumps(system: System, *, resolution: int = 2000, fill: bool = True, fallback
         resolution: The samples of an output that is integrated exactly.
         fill: ``False`` leaves out the values that stand in for missing inputs, which the format cannot hold.
         fallback: ``False`` leaves out a classifier's fallback to the nearest rule, likewise.
+        pyfuzzylite: ``True`` writes for pyfuzzylite alone, without regard to what the C++ fuzzylite 6 gets wrong.
     """
     if not isinstance(resolution, int) or not 2 <= resolution <= MAX_RESOLUTION:
         raise FuzzyError(f"The resolution must be a whole number from 2 to {MAX_RESOLUTION:,}, not {resolution!r}.")
@@ -43,8 +50,16 @@ def dumps(system: System, *, resolution: int = 2000, fill: bool = True, fallback
     if not any(variable.terms for variable in system.inputs):  # fuzzylite's `any` needs a variable with a term
         first, _ = with_term(system.inputs[0], "unused", Rectangle(*system.inputs[0].range))
         system = replace(system, inputs=(first, *system.inputs[1:]))
+    if not pyfuzzylite:
+        fuzzylite6.check_terms(system)
+    for output in system.outputs:
+        if system.method(output).integrates and output.resolution is None:
+            check_samples(system, output, resolution, "midpoints", "Give a higher resolution (--resolution).")
+    lifts = not pyfuzzylite and fuzzylite6.needs_lifting(system, notes, rounds_weights=False)
     outputs = [_on_midpoints(v, resolution, notes) if system.method(v).integrates else v for v in system.outputs]
-    system = renamed(_with_own_terms(replace(system, outputs=tuple(outputs))), _spell, notes)
+    system = renamed(_with_own_terms(replace(system, outputs=tuple(outputs))), fuzzylite6.spell, notes)
+    if lifts:
+        system = lifting.lifted(system)
     lines = [*(f"# Note: {note}" for note in notes), "Engine: torchfuzzy"]
     for variable in system.inputs:
         lines += [*_header("Input", variable, variable.clamp), *_terms(variable)]
@@ -59,16 +74,9 @@ def dumps(system: System, *, resolution: int = 2000, fill: bool = True, fallback
             f"  defuzzifier: {_DEFUZZIFIERS[method.defuzzifier]} {setting}",
             f"  default: {'nan' if variable.default is None else number(variable.default)}",
             "  lock-previous: false",
-            *_terms(variable),
+            *_terms(variable, tall=lifts and method.integrates),
         ]
     return "\n".join([*lines, *_blocks(system), ""])
-
-
-def _spell(name: str) -> str:
-    letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    word = re.sub(r"\W+", "_", re.sub(r"(?<!\w)-(?=\d)", "minus ", letters), flags=re.ASCII)
-    word = (word if word == name else word.strip("_")) or "unnamed"
-    return f"_{word}" if word[0].isdigit() else f"{word}_" if word.lower() in _RESERVED else word
 
 
 def _on_midpoints(output: Variable, resolution: int, notes: list[str]) -> Variable:
@@ -144,10 +152,11 @@ def _header(side: str, variable: Variable, lock: bool) -> list[str]:
     ]
 
 
-def _terms(variable: Variable) -> list[str]:
+def _terms(variable: Variable, *, tall: bool = False) -> list[str]:
     lines = []
     for name, term in variable.terms.items():
         numbers = (term.start, math.copysign(math.inf, term.direction)) if isinstance(term, Binary) else term.parameters
+        numbers += (lifting.HEIGHT,) * tall
         lines.append(f"  term: {name} {type(term).__name__} {' '.join(map(number, numbers))}")
     return lines
 

@@ -3,7 +3,7 @@
 import math
 
 from torchfuzzy.spec.shapes import Binary, Ramp, Rectangle
-from torchfuzzy.spec.terms import Polygon, Term, Trapezoid
+from torchfuzzy.spec.terms import Polygon, Term, Trapezoid, Triangle
 from torchfuzzy.spec.variable import Variable
 
 type Edge = tuple[float, float]
@@ -43,4 +43,4 @@ def slanted(term: Term, variable: Variable) -> Term:
         a -= max(hair, math.ulp(a))
     if c == d:
         d += max(hair, math.ulp(d))
-    return type(term)(a, *term.parameters[1:-1], d)
+    return Triangle(a, b, d) if isinstance(term, Triangle) else Trapezoid(a, b, c, d)

@@ -11,13 +11,22 @@ AND = {
     "min": np.minimum,
     "product": lambda a, b: a * b,
     "einstein": lambda a, b: a * b / (2 - (a + b - a * b)),
+    "bounded_difference": lambda a, b: np.maximum(0, a + b - 1),
+    "drastic_product": lambda a, b: np.where(np.maximum(a, b) == 1, np.minimum(a, b), 0),
+    "hamacher_product": lambda a, b: a * b / np.where(a + b > 0, a + b - a * b, 1),
+    "nilpotent_min": lambda a, b: np.where(a + b > 1, np.minimum(a, b), 0),
 }
-OR = {
-    "min": np.maximum,
-    "product": lambda a, b: a + b - a * b,
-    "einstein": lambda a, b: (a + b) / (1 + a * b),
+AGGREGATE = {
+    "max": np.maximum,
+    "probor": lambda a, b: a + b - a * b,
+    "einstein_sum": lambda a, b: (a + b) / (1 + a * b),
+    "bounded_sum": lambda a, b: np.minimum(1, a + b),
+    "drastic_sum": lambda a, b: np.where(np.minimum(a, b) == 0, np.maximum(a, b), 1),
+    "hamacher_sum": lambda a, b: np.where(a * b < 1, (a + b - 2 * a * b) / np.where(a * b < 1, 1 - a * b, 1), 1),
+    "nilpotent_max": lambda a, b: np.where(a + b < 1, np.maximum(a, b), 1),
+    "sum": np.add,
 }
-AGGREGATE = {"max": np.maximum, "sum": np.add, "probor": OR["product"], "einstein_sum": OR["einstein"]}
+OR = dict(zip(AND, AGGREGATE.values(), strict=False))
 
 
 def membership(term, x):
@@ -77,6 +86,35 @@ def integrate(height, edges, rows, tolerance=1e-13):
     return area, moment
 
 
+def landmarks(term):
+    if term.shape == "gaussian":
+        return term.numbers[0] + term.numbers[1] * np.arange(-8, 8.1, 0.25)
+    return term.numbers
+
+
+def dense_points(edges):
+    """300 points in each cell, and more that crowd towards its ends, where a faintly fired term keeps its tip."""
+    tips = np.geomspace(1e-9, 1e-2, 60)
+    shares = np.concatenate([np.linspace(0, 1, 300), tips, 1 - tips])
+    return np.unique(np.append(edges[:-1, None] + np.diff(edges)[:, None] * shares[shares < 1], edges[-1]))
+
+
+def located(defuzzifier, y, heights):
+    """The bisector or a maximum of one set, from its ``heights`` at the points ``y``."""
+    if not heights.any():
+        return np.nan
+    if defuzzifier == "bisector":
+        area = np.append(0, np.cumsum(np.diff(y) * (heights[1:] + heights[:-1]) / 2))
+        return np.interp(area[-1] * np.array([0.5 - 1e-9, 0.5 + 1e-9]), area, y).mean()
+    is_top = heights >= heights.max() * (1 - 1e-13)
+    starts = y[is_top & ~np.append(False, is_top[:-1])]
+    ends = y[is_top & ~np.append(is_top[1:], False)]
+    if defuzzifier != "mean_of_maximum":
+        return starts[0] if defuzzifier == "smallest_of_maximum" else ends[-1]
+    lengths = ends - starts
+    return np.average((starts + ends) / 2, weights=lengths if lengths.sum() > 1e-5 * np.ptp(y) else None)
+
+
 def defuzzify(system, output, fired, rows):
     """One output's values, from ``fired``: the term and the strengths of each rule that concludes it."""
     if system.defuzzifier == "center_average":
@@ -90,10 +128,13 @@ def defuzzify(system, output, fired, rows):
             implied = (imply(strength[row, None], curves[name]) for name, strength in fired)
             return reduce(aggregate, implied, np.zeros_like(y))
 
-        corners = [n for term in output.terms.values() if term.shape != "gaussian" for n in term.numbers]
+        corners = [point for term in output.terms.values() for point in landmarks(term)]
         # Uneven cells: a kink at exactly a third of one would pass Simpson's test unnoticed.
         cuts = output.low + (output.high - output.low) * np.linspace(0, 1, 129) ** 1.1
         edges = np.union1d(cuts, np.clip(corners, output.low, output.high))
+        if system.defuzzifier != "centroid":
+            y = dense_points(edges)
+            return np.array([located(system.defuzzifier, y, height([row], y[None])[0]) for row in range(rows)])
         mass, moment = integrate(height, edges, rows)
     return np.divide(moment, mass, out=np.full(rows, np.nan), where=mass > 0)
 

@@ -36,6 +36,8 @@ def test_a_stored_file_predicts_as_it_did(path):
     x, y = (torch.tensor(case[key], dtype=torch.float64) for key in "xy")
     if path.suffix == ".json":
         model = fz.load(path)
+    elif path.suffix == ".txt":
+        model = fz.from_text(path.read_text())
     elif path.suffix == ".pt":
         model = blank(x.shape[1], case["outputs"])
         model.load_state_dict(torch.load(path, weights_only=True))

@@ -4,10 +4,20 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import hardtanh
+from torch.nn.functional import hardtanh, logsigmoid
 
-from torchfuzzy.functional.memberships import Curve, Family, category, exp, gaussian, gaussian_landmarks, polygon
+from torchfuzzy.functional.memberships import (
+    Curve,
+    Family,
+    category,
+    exp,
+    gaussian,
+    gaussian_landmarks,
+    log_gaussian,
+    polygon,
+)
 from torchfuzzy.functional.memberships import polygon_landmarks as _edges
+from torchfuzzy.functional.norms import safe_log
 
 
 def root(value: Tensor) -> Tensor:
@@ -50,14 +60,25 @@ def _sigmoid(center: Tensor, slope: Tensor) -> Curve:
     return lambda x: ((x - center) * slope).sigmoid()
 
 
-def _bell(p: Tensor) -> Curve:
+def _bell_log_odds(p: Tensor) -> Curve:
     center, width, slope = p.unbind()
-    return lambda x: (((x - center) / width).abs().clamp_min(1e-30).log() * (-2 * slope)).sigmoid()
+    return lambda x: ((x - center) / width).abs().clamp_min(1e-30).log() * (-2 * slope)
 
 
-def _halves(p: Tensor) -> Curve:
+def _log_halves(p: Tensor) -> Curve:
     left, left_sigma, right, right_sigma = p.unbind()
-    return lambda x: exp((((left - x).relu() / left_sigma).square() + ((x - right).relu() / right_sigma).square()) / -2)
+    return lambda x: (((left - x).relu() / left_sigma).square() + ((x - right).relu() / right_sigma).square()) / -2
+
+
+def _log_sigmoid_difference(p: Tensor) -> Curve:
+    """``|σ(a) - σ(b)| = σ(high) σ(-low) (1 - exp(low - high))``, which does not cancel."""
+
+    def curve(x: Tensor) -> Tensor:
+        first, second = (x - p[0]) * p[1], (x - p[3]) * p[2]
+        low, high = torch.minimum(first, second), torch.maximum(first, second)
+        return logsigmoid(high) + logsigmoid(-low) + safe_log(1 - (low - high).exp())
+
+    return curve
 
 
 def _concave(p: Tensor) -> Curve:
@@ -105,18 +126,35 @@ def _between(p: Tensor, share: Tensor) -> Tensor:
 
 FAMILIES = {
     "Polygon": Family(polygon, _edges),
-    "Gaussian": Family(gaussian, gaussian_landmarks),
+    "Gaussian": Family(gaussian, gaussian_landmarks, log_curve=log_gaussian),
     "Category": Family(category, torch.clone),
     "Constant": Family(category, torch.clone, lambda p, w: p[0].expand_as(w)),
-    "Bell": Family(_bell, lambda p: _steps(p[0], p[1], [*(step / 3 for step in _TAILS), -1.2, -0.85, 0.85, 1.2])),
+    "Bell": Family(
+        lambda p: _then(_bell_log_odds(p), torch.sigmoid),
+        lambda p: _steps(p[0], p[1], [*(step / 3 for step in _TAILS), -1.2, -0.85, 0.85, 1.2]),
+        log_curve=lambda p: _then(_bell_log_odds(p), logsigmoid),
+    ),
     "Sigmoid": Family(
-        lambda p: _sigmoid(p[0], p[1]), lambda p: _logistic(p[0], p[1]), lambda p, w: p[0] + (w / (1 - w)).log() / p[1]
+        lambda p: _sigmoid(p[0], p[1]),
+        lambda p: _logistic(p[0], p[1]),
+        lambda p, w: p[0] + (w / (1 - w)).log() / p[1],
+        lambda p: lambda x: logsigmoid((x - p[0]) * p[1]),
     ),
-    "SigmoidProduct": Family(lambda p: _times(_sigmoid(p[0], p[1]), _sigmoid(p[3], p[2])), _two_logistic),
+    "SigmoidProduct": Family(
+        lambda p: _times(_sigmoid(p[0], p[1]), _sigmoid(p[3], p[2])),
+        _two_logistic,
+        log_curve=lambda p: lambda x: logsigmoid((x - p[0]) * p[1]) + logsigmoid((x - p[3]) * p[2]),
+    ),
     "SigmoidDifference": Family(
-        lambda p: lambda x: (_sigmoid(p[0], p[1])(x) - _sigmoid(p[3], p[2])(x)).abs(), _two_logistic
+        lambda p: lambda x: (_sigmoid(p[0], p[1])(x) - _sigmoid(p[3], p[2])(x)).abs(),
+        _two_logistic,
+        log_curve=_log_sigmoid_difference,
     ),
-    "GaussianProduct": Family(_halves, lambda p: torch.cat([gaussian_landmarks(p[:2]), gaussian_landmarks(p[2:])])),
+    "GaussianProduct": Family(
+        lambda p: _then(_log_halves(p), exp),
+        lambda p: torch.cat([gaussian_landmarks(p[:2]), gaussian_landmarks(p[2:])]),
+        log_curve=_log_halves,
+    ),
     "SShape": Family(_s_shape, _along, lambda p, w: _between(p, softened(w))),
     "ZShape": Family(_z_shape, _along, lambda p, w: _between(p, 1 - softened(w))),
     "PiShape": Family(
@@ -134,7 +172,9 @@ FAMILIES = {
         lambda p: _steps(p[0] - p[1] / 2, p[1], _ALONG),
     ),
     "Spike": Family(
-        lambda p: lambda x: exp((x - p[0]).abs() * (-10 / p[1])), lambda p: _steps(p[0], p[1] / 10, _TAILS)
+        lambda p: lambda x: exp((x - p[0]).abs() * (-10 / p[1])),
+        lambda p: _steps(p[0], p[1] / 10, _TAILS),
+        log_curve=lambda p: lambda x: (x - p[0]).abs() * (-10 / p[1]),
     ),
     "Binary": Family(lambda p: lambda x: 1 - ((p[0] - x) * p[1].sign()).sign().relu(), lambda p: p[:1]),
     "Discrete": Family(_discrete, lambda p: p[::2]),
@@ -149,6 +189,10 @@ HEDGES: dict[str, Curve] = {
     "not": lambda degree: 1 - degree,
     "complement": lambda degree: (1 - degree).where(degree > 0, 0.0),
 }
+
+
+POWERS = {"very": 2.0, "somewhat": 0.5, "cubed": 3.0}
+"""The hedges that raise a degree to a power."""
 
 
 def family_named(name: str) -> Family:

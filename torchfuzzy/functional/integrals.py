@@ -8,7 +8,7 @@ from torch.nn.functional import hardtanh
 from torchfuzzy.functional.memberships import NARROWEST, Curve, edges, polygon
 from torchfuzzy.functional.norms import NORMS, as_divisor, as_rows
 
-_GAUSS = {order: [part.tolist() for part in np.polynomial.legendre.leggauss(order)] for order in (2, 5, 6, 8, 20)}
+_GAUSS = {order: [part.tolist() for part in np.polynomial.legendre.leggauss(order)] for order in (2, 3, 5, 6, 8, 20)}
 
 
 def gauss_nodes(cuts: Tensor, order: int, *, skip_empty: bool = False) -> tuple[Tensor, Tensor]:

@@ -42,11 +42,16 @@ def polygon(corners: Tensor) -> Curve:
         gap = (feet.abs() * torch.finfo(feet.dtype).eps).clamp_min(NARROWEST) * (widths.abs() < NARROWEST)
         gap = torch.stack([gap[0], -gap[1]])
     feet, widths = feet - gap, widths.add(gap, alpha=0.5)
+    is_sloped = gap == 0
 
     def curve(x: Tensor) -> Tensor:
-        # hardtanh has no gradient at 0 or 1, so the huge slope of a vertical edge never reaches a parameter.
-        rising, falling = hardtanh((x - feet) / widths, 0.0, 1.0).unbind()
-        return rising * falling
+        along = (x - feet) / widths
+        if not along.requires_grad:
+            rising, falling = hardtanh(along, 0.0, 1.0).unbind()
+            return rising * falling
+        # At a bound, hardtanh passes no gradient and clamp does. So a corner gets the slope to its right.
+        rising, falling = torch.where(is_sloped, along, along.detach()).unbind()
+        return hardtanh(rising.clamp_min(0), -1.0, 1.0) * hardtanh(falling, 0.0, 2.0).clamp_max(1)
 
     return curve
 
@@ -58,7 +63,14 @@ def gaussian(parameters: Tensor) -> Curve:
     return lambda x: ((x - center).square() * factor).exp2()
 
 
-_SIGMAS = [
+def log_gaussian(parameters: Tensor) -> Curve:
+    """The logarithm of :func:`gaussian`."""
+    center, sigma = parameters.unbind()
+    factor = -0.5 / sigma.square().clamp_min(torch.finfo(sigma.dtype).tiny)
+    return lambda x: (x - center).square() * factor
+
+
+_SIGMAS = [0] + [
     sign * step for step in (0.25, 0.75, 1.25, 1.75, 2.25, 2.8, 3.4, 4, 4.7, 5.5, 6.5, 8, 10) for sign in (-1, 1)
 ]
 
@@ -83,9 +95,11 @@ class Family:
     """Shapes that one formula evaluates.
 
     ``landmarks`` gives the places where a term has a corner or changes fast, for quadrature to cut at.
-    ``inverse`` gives the place where a term that only rises or only falls has a membership.
+    ``inverse`` gives the place where a term that only rises or only falls has a membership. ``log_curve`` is the
+    logarithm of a membership whose tail never ends, and would underflow.
     """
 
     curve: Callable[[Tensor], Curve]
     landmarks: Callable[[Tensor], Tensor]
     inverse: Callable[[Tensor, Tensor], Tensor] | None = None
+    log_curve: Callable[[Tensor], Curve] | None = None

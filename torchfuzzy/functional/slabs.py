@@ -14,11 +14,6 @@ from torch import Tensor
 from torchfuzzy.functional.memberships import NARROWEST, Curve, edges
 from torchfuzzy.functional.norms import as_divisor, as_rows
 
-# From an edge's f, s, f², fs, sf and s² to the area's and the moment's factors of t, t² and t³.
-_FACTORS = np.zeros((6, 6))
-_FACTORS[[0, 1, 2, 3, 5], [0, 2, 1, 3, 5]] = 1, 1 / 2, 1 / 2, 1 / 2, 1 / 6
-_RIGHT_LESS_LEFT = np.kron(_FACTORS, [-1, 1]).tolist()
-
 
 def slab_integrals(feet: Tensor, slopes: Tensor) -> Curve:
     """From depths ``(slabs, batch)`` to total area and moment.
@@ -26,9 +21,12 @@ def slab_integrals(feet: Tensor, slopes: Tensor) -> Curve:
     ``feet`` and ``slopes`` are ``(2, slabs)``: where the left and right edges start, and how far they move
     for each unit of depth. A slab whose edges are swapped is taken away.
     """
-    lines = torch.stack([feet, slopes])
-    products = torch.cat([lines, (lines.unsqueeze(1) * lines).flatten(0, 1)]).flatten(0, 1)
-    linear, square, cube = (lines.new_tensor(_RIGHT_LESS_LEFT) @ products).chunk(3)
+    # Widths and middles, and not each edge's own integral, so that a narrow slab does not cancel to nothing.
+    width, widening = feet[1] - feet[0], slopes[1] - slopes[0]
+    middle, drift = feet.mean(0), slopes.mean(0)
+    linear = torch.stack([width, width * middle])
+    square = torch.stack([widening, torch.addcmul(width * drift, widening, middle)]) / 2
+    cube = torch.stack([torch.zeros_like(width), widening * drift / 3])
 
     def integrals(depth: Tensor) -> Tensor:
         squared = depth * depth
@@ -59,9 +57,9 @@ def clipped_chain(corners: Tensor) -> Curve:
 def scaled_chain(corners: Tensor) -> Curve:
     """Product implication and max aggregation of terms that overlap their neighbours along edges alone."""
     feet, slopes = edges(corners)
-    middle = feet + slopes / 2
-    left, right = torch.stack([middle, middle * middle / 2 + slopes * slopes / 24]).unbind(1)
-    whole = right - left
+    halfway = feet + slopes / 2
+    area = halfway[1] - halfway[0]
+    whole = torch.stack([area, area * halfway.mean(0) + (slopes[1].square() - slopes[0].square()) / 24])
     start, end = feet[0, 1:, None], feet[1, :-1, None]
     rise, fall = slopes[0, 1:, None], -slopes[1, :-1, None]
     base = (end - start).relu()

@@ -10,6 +10,7 @@ from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
+from torchfuzzy.nn.empty_terms import empty_terms
 from torchfuzzy.spec import Condition, Rule
 
 MEASURES = ("share", "mass", "rows")
@@ -89,8 +90,10 @@ def _last_of_their_kind(
     needed = torch.tensor([not rule.premise.parts for rule in rules], dtype=torch.float64)
     # Each group is the rules that conclude one output or category, with whether a row that fires none gives NaN.
     groups: dict[tuple[bool, ...], bool] = {}
+    empty = set(empty_terms(system))
+    answered = [{c.variable for c in rule.conclusions if (c.variable, c.term) not in empty} for rule in rules]
     for output in system.outputs:
-        members = tuple(any(c.variable == output.name for c in rule.conclusions) for rule in rules)
+        members = tuple(output.name in names for names in answered)
         groups[members] = groups.get(members, False) or (output.default is None and not system.fallback)
         for name in output.terms if output.is_categorical else ():
             groups.setdefault(tuple(Condition(output.name, name) in rule.conclusions for rule in rules), False)

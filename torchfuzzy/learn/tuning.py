@@ -10,6 +10,8 @@ from torchfuzzy.learn.annealing import Progress, anneal
 from torchfuzzy.learn.freezing import holder
 from torchfuzzy.nn import Mamdani
 
+_FAINTEST = 1e-6
+
 
 def data_loss(model: Mamdani, x: Tensor, y: Tensor) -> Tensor:
     """The mean over outputs of log loss for classes, and of squared error in lengths of range for numbers.
@@ -78,6 +80,20 @@ def descend(
     return history
 
 
+@torch.no_grad()
+def _check_that_rules_fire(model: Mamdani, x: Tensor) -> None:
+    """Refuse rows that are far from every rule. A long rule fires faintly, so its conditions count one by one."""
+    longest = max((len(rule.conditions) for rule in model.runtime.system.rules), default=0)
+    if not longest:
+        return
+    strongest = model.coverage(x if x.is_mps else x.double()).nan_to_num(0.0).max()
+    if strongest ** (1 / longest) < _FAINTEST:
+        raise FuzzyError(
+            "No rule fires on these rows, so there is nothing to tune. Check the columns' order and units, and "
+            "that the terms lie where the rows do."
+        )
+
+
 def tune(
     model: Mamdani,
     x: Tensor,
@@ -106,6 +122,7 @@ def tune(
     check_choice("method", method, ("gradient", "annealing", "both"))
     if not len(x) or not y.isfinite().all():
         raise FuzzyError("Tuning needs rows, each with a finite target.")
+    _check_that_rules_fire(model, x)
     hold, history, part = holder(model, freeze, freeze_rules), list[float](), 0.5 if method == "both" else 1.0
     report = progress or (lambda _: None)
     if method != "gradient":
@@ -120,7 +137,8 @@ def tune(
         if loss(slice(None)) > before:
             undo()
     if method != "annealing":
-        if all(model.runtime.system.method(v).defuzzifier.endswith("maximum") for v in model.runtime.system.outputs):
+        system = model.runtime.system
+        if all(v.resolution and system.method(v).defuzzifier.endswith("maximum") for v in system.outputs):
             raise FuzzyError("This model's outputs have no gradient. Tune it with method='annealing'.")
         history += descend(
             model, x, y, steps, seed=seed, hold=hold, progress=lambda done: report(1 - part + done * part)

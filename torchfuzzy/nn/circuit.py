@@ -1,12 +1,13 @@
 """The general form of firing: any rules, as a few gathers and norms over the memberships."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.curves import family_named
+from torchfuzzy.functional.curves import POWERS, family_named
 from torchfuzzy.functional.memberships import Curve
 from torchfuzzy.functional.norms import NORMS, safe_log
 from torchfuzzy.nn.bank import Key, Shapes, TermBank, family
@@ -94,6 +95,38 @@ class Literals(Static):
         return truths
 
 
+def has_tail(bank: TermBank, condition: Condition) -> bool:
+    """Whether a condition is never quite false, so that far from its term it underflows."""
+    kind = family_named(family(bank.term((condition.variable, condition.term))))
+    return kind.log_curve is not None and not condition.negated and set(condition.hedges) <= POWERS.keys()
+
+
+class LogLiterals(Static):
+    """The logarithms of :class:`Literals`. Those of tails are taken directly."""
+
+    def __init__(self, bank: TermBank, conditions: Sequence[Condition], constants: Sequence[float]) -> None:
+        tails = [condition for condition in conditions if has_tail(bank, condition)]
+        self.tails = Literals(bank, tails, ())
+        self.others = Literals(bank, [c for c in conditions if c not in self.tails.row], constants)
+        self.row = {entry: row for row, entry in enumerate([*self.tails.row, *self.others.row])}
+        powers = [[math.prod(POWERS[h] for h in c.hedges)] for c in self.tails.row if isinstance(c, Condition)]
+        self.powers = floats(powers) if any(c.hedges for c in tails) else None
+
+    def bind(self, values: Tensor) -> Curve:
+        others, curves = self.others.bind(values), []
+        for shapes in self.tails.shapes:
+            log_curve = family_named(shapes.family).log_curve
+            assert log_curve is not None
+            curves.append(log_curve(shapes(values).unsqueeze(2)))
+
+        def logs(x: Tensor) -> Tensor:
+            parts = [curve(columns(x)) for curve, columns in zip(curves, self.tails.columns, strict=True)]
+            parts = parts if self.powers is None else [joined(parts) * self.powers]
+            return joined([*parts, safe_log(others(x))] if self.others.row else parts)
+
+        return logs
+
+
 class Circuit(Static):
     """Firing strengths ``(rules, batch)`` of any rules; their logarithms where ``logs`` is set.
 
@@ -112,9 +145,10 @@ class Circuit(Static):
             if 0 in lengths or (len(lengths) > 1 and norm not in ("min", "max")):
                 padded[connective] = NORMS[norm].identity
         conditions = list(dict.fromkeys(condition for rule in rules for condition in rule.conditions))
-        self.literals = Literals(bank, conditions, list(dict.fromkeys(padded.values())))
         longest = max((len(rule.conditions) for rule in rules), default=0)
-        self.logs = NORMS[norms["and"]].logs is not None and longest > _LONG_RULE
+        is_long = longest > _LONG_RULE and norms["and"] in ("product", "einstein")
+        self.logs = norms["and"] != "sum" and (is_long or any(has_tail(bank, c) for c in conditions))
+        self.literals = (LogLiterals if self.logs else Literals)(bank, conditions, list(dict.fromkeys(padded.values())))
         row: dict[Condition | Clause | float, int] = dict(self.literals.row.items())
         size = len(row)
         self.stages: list[list[Fold]] = []
@@ -136,7 +170,7 @@ class Circuit(Static):
         def fire(x: Tensor) -> Tensor:
             if not self.order:
                 return x[:0]
-            table = safe_log(truths(x)) if self.logs else truths(x)
+            table = truths(x)
             for folds in self.stages[:-1]:
                 table = torch.cat([table, *(part for fold in folds for part in fold(table, logs=self.logs))])
             return joined([part for fold in self.stages[-1] for part in fold(table, logs=self.logs)])

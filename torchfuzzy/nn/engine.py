@@ -9,15 +9,17 @@ from torch import Tensor
 
 from torchfuzzy.functional.memberships import Curve
 from torchfuzzy.functional.norms import least_firing
+from torchfuzzy.nn.adaptive import Adaptive, needs_own_cuts
 from torchfuzzy.nn.average import Averages
 from torchfuzzy.nn.bank import FAR, TermBank, axis, inner_range
 from torchfuzzy.nn.batches import Bound
 from torchfuzzy.nn.centroid import Centroid
-from torchfuzzy.nn.circuit import joined
+from torchfuzzy.nn.circuit import has_tail, joined
 from torchfuzzy.nn.dense import Dense
 from torchfuzzy.nn.gaussians import GaussianProduct
 from torchfuzzy.nn.grid import Grid
 from torchfuzzy.nn.heads import Concluded, Conclusions, Head, State, Tables
+from torchfuzzy.nn.knots import Knots
 from torchfuzzy.nn.network import GaussianNetwork
 from torchfuzzy.nn.sampled import Sampled
 from torchfuzzy.nn.static import Pick, Static, floats, in_order
@@ -82,7 +84,7 @@ def _is_plain(method: Method, output: Variable, found: Conclusions) -> bool:
     )
 
 
-def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -> list[Head]:
+def _heads(system: System, inputs: TermBank, outputs: TermBank, served: list[Variable], *, fast: bool) -> list[Head]:
     concluded: dict[str, Concluded] = {output.name: {} for output in system.outputs}
     found: dict[str, list[tuple[int, Condition]]] = {name: [] for name in concluded}
     for index, rule in enumerate(system.rules):
@@ -91,7 +93,7 @@ def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -
             concluded[c.variable].setdefault((c.variable, c.term), []).append(index)
     heads: list[Head] = []
     linear: dict[bool, list[Variable]] = {}
-    for output in system.outputs:
+    for output in served:
         method, rules = system.method(output), concluded[output.name]
         is_plain = _is_plain(method, output, found[output.name])
         if output.is_categorical:
@@ -100,6 +102,8 @@ def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -
             linear.setdefault(bool(rules) and method.integrates, []).append(output)
         elif not method.integrates:
             heads.append(Weighted(method, system.inputs, outputs, output, found[output.name]))
+        elif needs_own_cuts(method, output):
+            heads.append(Adaptive(method, outputs, output, found[output.name], fast=fast))
         else:
             exact = Centroid.find(method, outputs, rules, fast=fast) if is_plain else None
             heads.append(exact or Sampled(method, outputs, output, found[output.name], is_plain=is_plain, fast=fast))
@@ -108,30 +112,91 @@ def _heads(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -
     return heads
 
 
+def _branches(system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -> list[Branch]:
+    """One branch for all outputs, unless firing can underflow: then each row is scaled for each set of rules."""
+    every = range(len(system.rules))
+    whole = Branch(system, inputs, _heads(system, inputs, outputs, list(system.outputs), fast=fast), every, fast=fast)
+    if not whole.dense.form.logs or len(system.outputs) == 1:
+        return [whole]
+    rules: dict[str, dict[int, None]] = {output.name: {} for output in system.outputs}
+    for index, rule in enumerate(system.rules):
+        for conclusion in rule.conclusions:
+            rules[conclusion.variable][index] = None
+    teams: dict[tuple[tuple[int, ...], bool], list[Variable]] = {}
+    for head in whole.heads:
+        for output in head.variables:
+            teams.setdefault((tuple(rules[output.name]), head.scaling == "matters"), []).append(output)
+    if len(teams) == 1:
+        return [whole]
+    return [
+        Branch(system, inputs, _heads(system, inputs, outputs, served, fast=fast), chosen, fast=fast)
+        for (chosen, _), served in teams.items()
+    ]
+
+
+class Branch(Static):
+    """Some outputs, and the firing of the ``chosen`` rules that they need."""
+
+    def __init__(
+        self, system: System, inputs: TermBank, heads: list[Head], chosen: Sequence[int], *, fast: bool
+    ) -> None:
+        self.heads, self.scalings = heads, {head.scaling for head in heads}
+        groups = [group for head in heads for group in head.groups]
+        self.group_counts = [len(head.groups) for head in heads]
+        self.dense = Dense(system, inputs, chosen, groups, fast=fast)
+        has_tails = self.dense.form.logs and any(has_tail(inputs, c) for rule in system.rules for c in rule.conditions)
+        self.grid = Grid.find(system, inputs, groups) if fast and not has_tails else None
+        others = [index for index in chosen if self.grid and index not in self.grid.rules]
+        self.others = Dense(system, inputs, others, groups, fast=fast) if others else None
+
+    def bind(self, state: State, weights: Tensor | None, tables: Tables | None) -> tuple[Curve, int]:
+        terms = state.inputs
+        heads = [head.bind(state) if tables is None else tables.bind(head, state) for head in self.heads]
+        matrices = [head.matrix for head in heads if head.matrix is not None]
+        matrix = joined(matrices) if matrices else None
+        row_counts = [0 if head.matrix is None else head.matrix.shape[0] for head in heads]
+        if self.grid is None:
+            lift = least_firing(terms.dtype) * 1e5 if "fades" in self.scalings else 1.0
+            read = self.dense.bind(terms, weights, matrix, None if "matters" in self.scalings else lift)
+        else:
+            read = self.grid.bind(terms, weights, matrix)
+        read_others = None if self.others is None else self.others.bind(terms, weights, matrix, None)
+        widths = [(self.grid or self.dense).width, 0 if self.others is None else self.others.width]
+        widths.append(sum(row_counts) * (1 if self.grid is None else self.grid.corners.shape[0]))
+
+        def infer(x: Tensor) -> Tensor:
+            maxima, sums = read(x)
+            if read_others is not None:
+                more_maxima, more_sums = read_others(x)
+                maxima, sums = _merge(torch.maximum, maxima, more_maxima), _merge(torch.add, sums, more_sums)
+            parts = zip(heads, _shared(maxima, self.group_counts, x), _shared(sums, row_counts, x), strict=True)
+            return joined([head.finish(own_maxima, own_sums, x) for head, own_maxima, own_sums in parts])
+
+        return infer, max(widths + [head.width for head in heads])
+
+
 class Engine(Static):
     """Evaluates one system. With ``fast`` unset it uses the general forms alone."""
 
     def __init__(self, system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -> None:
         self.intake, self.decode_inputs, self.decode_outputs = Intake(system.inputs), inputs.decoder, outputs.decoder
-        self.heads = _heads(system, inputs, outputs, fast=fast)
-        served = [variable for head in self.heads for variable in head.variables]
+        self.branches = _branches(system, inputs, outputs, fast=fast)
+        heads = [head for branch in self.branches for head in branch.heads]
+        served = [variable for head in heads for variable in head.variables]
         rank = {variable.name: place for place, variable in enumerate(system.outputs)}
         self.restore = Pick(in_order([rank[variable.name] for variable in served for _ in range(variable.columns)]))
-        groups = [group for head in self.heads for group in head.groups]
-        self.group_counts = [len(head.groups) for head in self.heads]
-        every = range(len(system.rules))
-        self.dense = Dense(system, inputs, every, groups, fast=fast)
-        self.grid = Grid.find(system, inputs, groups) if fast else None
-        others = [index for index in every if self.grid and index not in self.grid.rules]
-        self.others = Dense(system, inputs, others, groups, fast=fast) if others else None
-        self.scalings, self.overshoots = {head.scaling for head in self.heads}, system.s_norm == "sum"
+        self.dense = self.branches[0].dense
+        if len(self.branches) > 1:
+            self.dense = Dense(system, inputs, range(len(system.rules)), [], fast=fast)
+        self.knots, self.overshoots = Knots(system, inputs), system.s_norm == "sum"
+        self.reads_values = any(head.reads_values for head in heads)
         bounded = {output.name for output in system.outputs if system.method(output).integrates}
         self.max_weight = floats(
             [1.0 if any(c.variable in bounded for c in rule.conclusions) else math.inf for rule in system.rules]
         )
         self.has_premise = floats([bool(rule.premise.parts) for rule in system.rules])
         self.set_weights(system)
-        form, head = self.dense.form, self.heads[0]
+        form, head = self.dense.form, heads[0]
         self.network = None
         if isinstance(form, GaussianProduct) and isinstance(head, Averages) and GaussianNetwork.suits(system, head):
             self.network = GaussianNetwork(system, inputs, outputs, form, head)
@@ -143,7 +208,7 @@ class Engine(Static):
 
     def prefers_eager(self, *, tracked: bool) -> bool:
         """Whether the plain call on the CPU beats compiled code, with gradients ``tracked`` or without."""
-        return any(head.reads_values for head in self.heads) if tracked else self.network is None
+        return self.reads_values if tracked else self.network is None
 
     def rule_weights(self, raw: Tensor | None, gate: Tensor | None) -> Tensor | None:
         """Each rule's weight, or ``None`` if all are 1. ``gate`` is 0 for a masked rule, else 1."""
@@ -178,26 +243,10 @@ class Engine(Static):
             return self.network.bind(raw.inputs, raw.outputs, self.rule_weights(raw.weights, gate))
         terms = self.decode_inputs(raw.inputs, eager=eager)
         state = State(terms, self.decode_outputs(raw.outputs, eager=eager), gate, eager, self.overshoots)
-        heads = [head.bind(state) if tables is None else tables.bind(head, state) for head in self.heads]
         weights = self.rule_weights(raw.weights, gate)
-        matrices = [head.matrix for head in heads if head.matrix is not None]
-        matrix = joined(matrices) if matrices else None
-        row_counts = [0 if head.matrix is None else head.matrix.shape[0] for head in heads]
-        if self.grid is None:
-            lift = least_firing(terms.dtype) ** 0.5 if "fades" in self.scalings else 1.0
-            read = self.dense.bind(terms, weights, matrix, None if "matters" in self.scalings else lift)
-        else:
-            read = self.grid.bind(terms, weights, matrix)
-        read_others = None if self.others is None else self.others.bind(terms, weights, matrix, None)
-        widths = [(self.grid or self.dense).width, 0 if self.others is None else self.others.width]
-        widths.append(sum(row_counts) * (1 if self.grid is None else self.grid.corners.shape[0]))
+        branches = [branch.bind(state, weights, tables) for branch in self.branches]
 
         def infer(x: Tensor) -> Tensor:
-            maxima, sums = read(x)
-            if read_others is not None:
-                more_maxima, more_sums = read_others(x)
-                maxima, sums = _merge(torch.maximum, maxima, more_maxima), _merge(torch.add, sums, more_sums)
-            parts = zip(heads, _shared(maxima, self.group_counts, x), _shared(sums, row_counts, x), strict=True)
-            return self.restore(joined([head.finish(own_maxima, own_sums, x) for head, own_maxima, own_sums in parts]))
+            return self.restore(joined([function(x) for function, _ in branches]))
 
-        return self._around(infer, max(widths + [head.width for head in heads]), self.restore.count, eager=eager)
+        return self._around(infer, max([width for _, width in branches]), self.restore.count, eager=eager)

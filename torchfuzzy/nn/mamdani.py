@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.nn.empty_terms import describe_empty, empty_terms
 from torchfuzzy.nn.rule_base import RuleBase
 from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.printing import describe
@@ -62,12 +63,17 @@ class Mamdani(RuleBase):
     ) -> None:
         settings |= {"conjunction": conjunction, "implication": implication}
         settings |= {"aggregation": aggregation, "defuzzifier": defuzzifier}
-        super().__init__(System.build(inputs, outputs, rules, **settings), device, dtype)
+        system = System.build(inputs, outputs, rules, **settings)
+        if empty := empty_terms(system):
+            raise FuzzyError(describe_empty(system, empty[0]))
+        super().__init__(system, device, dtype)
 
     @staticmethod
     def from_system(system: System, *, dtype: torch.dtype | None = None) -> Mamdani:
-        """The module for a :class:`~torchfuzzy.spec.System`."""
-        return Mamdani(**vars(system), dtype=dtype)
+        """The module for a :class:`~torchfuzzy.spec.System`. As in files, an output term may have no area."""
+        model = Mamdani.__new__(Mamdani)
+        RuleBase.__init__(model, System.build(**vars(system)), None, dtype)
+        return model
 
     def _per_row(self, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
         count = len(self.runtime.system.inputs)
@@ -91,7 +97,7 @@ class Mamdani(RuleBase):
 
     def forward(self, x: Tensor) -> Tensor:
         """The outputs for ``x``, computed in float64 if ``x`` is, and otherwise in float32."""
-        return self._per_row(x, lambda rows: self.runtime.infer(rows, self.raw))
+        return self._per_row(x, lambda rows: self.runtime.outputs_of(rows, self.raw))
 
     def firing(self, x: Tensor, *, normalize: bool = False, masked: bool = False) -> Tensor:
         """Each active rule's firing strength times its weight, ``(*, rules)``.
@@ -134,7 +140,7 @@ class Mamdani(RuleBase):
         return explain(self, table, output, label, scores=scores)
 
     def validate(self) -> list[Finding]:
-        """Gaps, dead rules and conflicts. An empty list means that none was found."""
+        """Gaps, dead rules, conflicts and empty output terms. An empty list means that none was found."""
         from torchfuzzy.nn.validation import validate
 
         return validate(self)

@@ -13,7 +13,7 @@ from torchfuzzy.nn.circuit import joined
 from torchfuzzy.nn.static import Static, floats
 
 _MAX_FOLLOWED = 32
-"""Terms past which quadrature uses a fine even grid, and does not follow each term."""
+"""Terms past which quadrature uses a fine even grid, and only a few landmarks of each term."""
 
 
 class Samples(NamedTuple):
@@ -53,10 +53,9 @@ class Quadrature(Static):
         """The samples, with ``order`` nodes in each cell. Where values may be read, empty cells are left out."""
         families = [(family_named(shapes.family), shapes(values)) for shapes in self.shapes]
         if self.even is None:
-            cuts = self.cuts
-            if self.follows_terms:
-                marks = torch.cat([cuts, *(kind.landmarks(numbers).flatten() for kind, numbers in families)])
-                cuts = torch.nn.functional.hardtanh(marks, self.low, self.high).sort().values
+            stride, order = (1, order) if self.follows_terms else (3, min(order, 8))
+            marks = torch.cat([self.cuts, *(kind.landmarks(table)[::stride].flatten() for kind, table in families)])
+            cuts = torch.nn.functional.hardtanh(marks, self.low, self.high).sort().values
             nodes, weights = gauss_nodes(cuts, order, skip_empty=eager)
         else:
             nodes, weights = self.even, torch.ones_like(self.even)

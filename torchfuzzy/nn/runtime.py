@@ -4,8 +4,9 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -102,7 +103,7 @@ class Runtime:
     def weights(self, raw: Tensor) -> list[float]:
         """The rules' weights for a trainable vector."""
         self.prepare(torch.device("cpu"))
-        engine = self._engines[torch.promote_types(raw.dtype, torch.float32), torch.device("cpu")]
+        engine = self._engines[torch.float64, torch.device("cpu")]
         weights = engine.rule_weights(raw.detach().cpu(), None)
         return [] if weights is None else weights.tolist()
 
@@ -118,6 +119,18 @@ class Runtime:
         eager = real and rows.is_cpu
         on = is_on(raw.mask)
         return engine, None if eager and on.all() else on.to(rows.dtype), eager
+
+    def outputs_of(self, rows: Tensor, raw: Raw) -> Tensor:
+        """:meth:`infer`, with the right gradient for rows on knots."""
+        if not (rows.requires_grad and torch.is_grad_enabled()) and not is_dual():
+            return self.infer(rows, raw)
+        engine, _, eager = self._engine(rows, raw)
+        if not engine.knots.places.count:
+            return self.infer(rows, raw)
+        fixed = Raw._make([None if vector is None else vector.detach() for vector in raw])
+        values = engine.decode_inputs(fixed.inputs)
+        infer, frozen = partial(self.infer, raw=raw), partial(self.infer, raw=fixed)
+        return engine.knots.with_gradients(rows, values, infer, frozen, eager=eager)
 
     def infer(self, rows: Tensor, raw: Raw) -> Tensor:
         """The outputs. Unless the terms need gradients, the work on them is kept for as long as their values stay."""

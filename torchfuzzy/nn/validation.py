@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from torchfuzzy.nn.empty_terms import describe_empty, empty_terms
 from torchfuzzy.nn.truth import truth
 from torchfuzzy.spec import Clause, Condition, Polygon, System, Variable
 from torchfuzzy.spec.names import number_text, rounded
@@ -21,7 +22,7 @@ _MAX_NUMBERS = 2**24
 
 @dataclass(frozen=True)
 class Finding:
-    """A ``kind`` of flaw (``"gap"``, ``"dead rule"`` or ``"conflict"``), and the places of the rules at fault."""
+    """A ``kind`` of flaw (``"gap"``, ``"dead rule"``, ``"conflict"``, ``"empty term"``), and the rules at fault."""
 
     kind: str
     message: str
@@ -120,4 +121,7 @@ def validate(model: Mamdani) -> list[Finding]:
         if not rule.weight or not _is_possible(rule.premise, holds):
             why = "no input in range meets its conditions" if rule.weight else "its weight is 0"
             findings.append(Finding("dead rule", f"Rule {index + 1} ({rule}) never fires: {why}.", (index,)))
+    for key in empty_terms(system):
+        rules = tuple(index for index, rule in enumerate(system.rules) if Condition(*key) in rule.conclusions)
+        findings.append(Finding("empty term", describe_empty(system, key), rules))
     return findings + list(_conflicts(system))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from torchfuzzy.spec.names import named_value, number_text, rounded
 from torchfuzzy.spec.rules import Rule, quoted
@@ -21,6 +22,17 @@ def rule_text(rule: Rule) -> str:
     return str(replace(rule, weight=float(f"{rule.weight:.5g}")))
 
 
+def _scale(variable: Variable) -> float:
+    """The length that printed digits must resolve: the range, or less where a term has a narrow side."""
+    lengths = [variable.span / 100]
+    for term in variable.terms.values():
+        numbers = list(zip(term.parameters, term.roles, strict=True))
+        points = sorted({value for value, role in numbers if role == POINT})
+        lengths += [right - left for left, right in pairwise(points)]
+        lengths += [value for value, role in numbers if role == WIDTH]
+    return min(variable.span, 100 * min(lengths) * (1 + 1e-9))
+
+
 def _term(term: Term, span: float) -> str:
     numbers = (
         rounded(value, span if role == POINT else min(span, 10 * value) if role == WIDTH else abs(value) or 1.0)
@@ -30,8 +42,10 @@ def _term(term: Term, span: float) -> str:
 
 
 def _variable(variable: Variable, system: System, *, is_input: bool) -> list[str]:
+    scale = _scale(variable)
+
     def number(value: float) -> str:
-        return number_text(rounded(value, variable.span))
+        return number_text(rounded(value, scale))
 
     when = "if missing" if is_input else "if no rule fires"
     head = f"{'input' if is_input else 'output'} {_name(variable.name)}"
@@ -48,8 +62,12 @@ def _variable(variable: Variable, system: System, *, is_input: bool) -> list[str
     for name, term in variable.terms.items():
         value = named_value(name)
         centre_alone_counts = isinstance(term, Constant) or not (is_input or system.method(variable).integrates)
-        if value is None or not centre_alone_counts or number(value) != number(term.middle):
-            lines.append(f"  {_name(name)}: {_term(term, variable.span)}")
+        if (
+            value is None
+            or not centre_alone_counts
+            or rounded(value, variable.span) != rounded(term.middle, variable.span)
+        ):
+            lines.append(f"  {_name(name)}: {_term(term, scale)}")
     return lines
 
 

@@ -18,11 +18,11 @@ RELEASE := $(if $(CHOSEN),$(call release,$(CHOSEN)))
 
 ifneq ($(filter test lint docs,$(MAKECMDGOALS)),)
 ifneq ($(RELEASE),$(WANTED))
-$(error Install Python $(WANTED), which the tests need for ONNX Runtime, or give its path as PYTHON=...)
+$(error Install Python $(WANTED), which the tests need for ONNX Runtime, or set PYTHON to its path)
 endif
 endif
 ifeq ($(RELEASE),)
-$(error Install Python $(WANTED) or newer, or give its path as PYTHON=...)
+$(error Install Python $(WANTED) or newer, or set PYTHON to its path)
 endif
 
 .PHONY: demo test lint docs stale

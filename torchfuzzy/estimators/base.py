@@ -2,13 +2,14 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -32,9 +33,12 @@ def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-def _as_pandas(table: Any) -> Any:
-    """Another library's table, such as Arrow's or Polars', as a pandas one. Anything else is left as it is."""
-    return table.to_pandas() if hasattr(table, "columns") and hasattr(table, "to_pandas") else table
+def _as_pandas(table: Any, names: Sequence[str] = ()) -> Any:
+    """A table or a row that names its values as a DataFrame. Anything else is left for scikit-learn to check."""
+    table = tables.native(table)
+    is_row = isinstance(table, pd.Series) and not set(names).isdisjoint(map(str, table.index))
+    is_by_name = isinstance(table, Mapping) and not issparse(table)  # a sparse matrix may be a dict of its cells
+    return tables.as_frame(table, names) if is_row or is_by_name else table
 
 
 class RuleEstimator(BaseEstimator):
@@ -96,14 +100,17 @@ class RuleEstimator(BaseEstimator):
         """The model's inputs: by name from a table with column names, else by position."""
         check_is_fitted(self)
         names = self.model_.input_names
-        if not isinstance(X := _as_pandas(X), pd.DataFrame):
+        if not isinstance(X := _as_pandas(X, names), pd.DataFrame):
             X = pd.DataFrame(self._array(X, reset=False), columns=list(names), copy=False)
         elif not set(names) <= set(map(str, X.columns)) and (
             isinstance(X.columns, pd.RangeIndex) or not hasattr(self, "feature_names_in_")
         ):
             validate_data(self, X, reset=False, skip_check_array=True)  # warns that names go unmatched
             X = X.set_axis(list(names), axis=1)
-        return tables.select(X, names)
+        else:
+            return tables.select(X, names)
+        # A number that could name a category does so, as it did in the training table.
+        return tables.with_category_names(self.model_.runtime.system.inputs, X, numerals=False)
 
     def explain(self, X: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> pd.DataFrame:
         """Each rule's part of each prediction; see :meth:`torchfuzzy.Mamdani.explain`."""

@@ -75,7 +75,8 @@ def _probability_parts(strengths: Tensor, votes: Tensor, always: Tensor, wanted:
 
 def explain(model: Mamdani, table: Any, name: str | None, label: Any, *, scores: bool) -> pd.DataFrame:
     """See :meth:`torchfuzzy.Mamdani.explain`."""
-    system, frame = model.system, tables.select(table, model.input_names)
+    system = model.system
+    frame = tables.read(system.inputs, table)
     output = _chosen_output(system, name)
     if not output.is_categorical and (label is not None or scores):
         raise FuzzyError(f"label and scores are for classes, and {output.name!r} is a number.")

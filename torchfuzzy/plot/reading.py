@@ -1,6 +1,6 @@
 """From what a caller passes to a model's variables and rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,12 +38,13 @@ def columns_of(system: System, output: Variable) -> slice:
 
 
 def rows_of(variables: Sequence[Variable], data: Any) -> Tensor:
-    """``(rows, variables)`` in float64. A tensor holds categories as numbers, and a table by name."""
+    """``(rows, variables)`` in float64. A tensor holds categories as numbers, a table by name, and an array either."""
     if isinstance(data, Tensor):
         if data.dim() == 0 or data.shape[-1] != len(variables):
             raise FuzzyError(f"The data has shape {tuple(data.shape)}, but the model has {len(variables)} inputs.")
         return data.detach().cpu().double().reshape(-1, len(variables))
-    if isinstance(data, pd.DataFrame) and not isinstance(data.columns, pd.RangeIndex):
+    data = tables.as_frame(data, [variable.name for variable in variables])
+    if not isinstance(data.columns, pd.RangeIndex):
         present = set(map(str, data.columns))
         data = data.assign(**{v.name: 0.0 for v in variables if not v.terms and v.name not in present})
     return tables.encode(variables, data)
@@ -51,25 +52,17 @@ def rows_of(variables: Sequence[Variable], data: Any) -> Tensor:
 
 def column_of(system: System, variable: Variable, data: Any) -> np.ndarray:
     """One variable's finite values, from a table or from that column alone."""
-    values = data.detach().cpu().double().numpy() if isinstance(data, Tensor) else data
-    if np.ndim(values) == 1:
-        column = pd.Series(values, name=variable.name)
-    else:
-        is_named = isinstance(values, pd.DataFrame) and not isinstance(values.columns, pd.RangeIndex)
-        side = [variable] if is_named else system.inputs if variable in system.inputs else system.outputs
-        names = [other.name for other in side]
-        column = tables.select(values, names).iloc[:, names.index(variable.name)]
-    by_name = variable.is_categorical and not isinstance(data, Tensor)
-    numbers = tables.codes(column, variable) if by_name else tables.numbers(column)
+    frame = tables.as_frame(data.rename(variable.name) if isinstance(data, pd.Series) else data, [variable.name])
+    side = system.inputs if variable in system.inputs else system.outputs
+    if np.ndim(tables.native(data)) == 1 or not isinstance(frame.columns, pd.RangeIndex):
+        side = (variable,)
+    column = tables.read(side, frame).iloc[:, side.index(variable)]
+    numbers = tables.codes(column, variable) if variable.is_categorical else tables.numbers(column)
     return numbers[np.isfinite(numbers)]
 
 
 def row_of(system: System, row: Any) -> Tensor:
     """One row, ``(1, inputs)``."""
-    if isinstance(row, Mapping | pd.Series):
-        row = pd.DataFrame([dict(row)] if isinstance(row, Mapping) else [row])
-    elif not isinstance(row, Tensor | pd.DataFrame) and np.ndim(row) == 1:
-        row = [list(row)]
     x = rows_of(system.inputs, row)
     if len(x) != 1:
         raise FuzzyError(f"This plot shows one row, not {len(x)}. Pass one, such as data.iloc[0].")

@@ -67,7 +67,7 @@ class SupportPruning(FuzzyCallback):
         tolerance: The share by which one edit may raise the loss. By default 0.05,
             and no limit where ``threshold`` or ``max_rules`` is given.
         logits: Whether the layer's outputs are the scores of classes, each of which keeps a rule. By default they
-            are taken to be, unless they go on into another layer with weights. Give ``False`` for a regression.
+            are taken to be, unless they go on into another layer with weights, or the targets are quantities.
     """
 
     label = "pruning"
@@ -89,6 +89,9 @@ class SupportPruning(FuzzyCallback):
         self.tolerance = 0.05 if (tolerance, threshold, max_rules) == (None, None, None) else tolerance
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
+        logits = self.logits
+        if logits is None:
+            logits = not probe.has_numeric_targets() and not probe.is_hidden()
         dropped = learn.prune(
             layer,
             probe.inputs,
@@ -97,7 +100,7 @@ class SupportPruning(FuzzyCallback):
             measure=self.measure,
             loss=None if self.tolerance is None else probe.loss,
             tolerance=self.tolerance or 0.0,
-            logits=not probe.is_hidden() if self.logits is None else self.logits,
+            logits=logits,
             distributed=probe.distributed,
         )
         return {"changes": len(dropped), "dropped": dropped}

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torchfuzzy.callbacks.traceless import seed_streams
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
+from torchfuzzy.task import RegressionTask
 
 if TYPE_CHECKING:
     from pytorch_lightning import LightningModule, Trainer
@@ -32,6 +33,14 @@ def _training_loss(module: Any, batch: Any, index: int) -> Tensor | None:
 
 def _mixes_features(module: nn.Module) -> bool:
     return isinstance(module, Mamdani) or any(weight.dim() > 1 for weight in module.parameters(recurse=False))
+
+
+def _is_quantity(target: Any) -> bool:
+    """Whether ``target`` holds a fraction outside 0 to 1."""
+    if not isinstance(target, Tensor) or not target.is_floating_point():
+        return False
+    is_outside = (target < 0) | (target > 1)
+    return bool((is_outside & (target != target.round())).any())
 
 
 def _ancestors(tensors: Iterable[Tensor]) -> set[Any]:
@@ -131,6 +140,11 @@ class Probe:
         if runtime is self._first_state[0] and all(map(torch.equal, tensors, self._first_state[1], strict=False)):
             return self.first_loss
         return self._mean({index: self._step(index, gradients=self._needs_gradients) for index in self._weights})
+
+    def has_numeric_targets(self) -> bool:
+        """Whether some ``(x, y)`` batch has a ``y`` that is neither labels nor probabilities."""
+        targets = [batch[1] for batch in self.batches if isinstance(batch, list | tuple) and len(batch) == 2]
+        return self._on_any_rank(isinstance(self._module, RegressionTask) or any(map(_is_quantity, targets)))
 
     def is_hidden(self) -> bool:
         """Whether the layer's output goes on into a module that mixes features, such as ``nn.Linear``."""

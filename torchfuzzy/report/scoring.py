@@ -26,7 +26,8 @@ class Scores:
     """Two figures for each method: accuracy and balanced accuracy for classes, or else R² and RMSE.
 
     ``held_out`` says whether the rules were refitted without the scored rows, under ``limits``. ``unanswered``
-    counts the scored rows where they gave no prediction, and the plain guess stood in.
+    counts the scored rows where they gave no prediction, and the plain guess stood in. ``saved`` has the saved
+    model's own figures, where those of the rules are a refit's.
     """
 
     figures: dict[str, tuple[float, float]]
@@ -35,6 +36,7 @@ class Scores:
     fitted_rows: int
     rows: int
     unanswered: int
+    saved: tuple[float, float] | None
 
 
 def _default_limits(model: Mamdani) -> dict[str, int] | None:
@@ -88,6 +90,10 @@ def _figures(actual: np.ndarray, predicted: np.ndarray, classes: bool) -> tuple[
     return r2_and_rmse(actual, predicted)
 
 
+def _filled(answers: pd.Series, guess: Any, like: np.ndarray) -> np.ndarray:
+    return np.where(answers.isna(), guess, answers.to_numpy(like.dtype)).astype(like.dtype)
+
+
 def score(
     model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, seed: int, *, learned_here: bool
 ) -> Scores | None:
@@ -102,8 +108,9 @@ def score(
     limits = {} if learned_here else _default_limits(model)
     if usable.empty or (classes and len(set(y[train])) < 2):
         limits = None
+    own_answers = model.predict(inputs.iloc[test])[output.name]
     if limits is None:
-        answers = model.predict(inputs.iloc[test])[output.name]
+        answers = own_answers
     else:
         learner: Any = FuzzyClassifier if classes else FuzzyRegressor
         refit = learner(random_state=seed, **limits).fit(usable.iloc[train], target.iloc[train])
@@ -111,9 +118,11 @@ def score(
         usable = usable.drop(columns=list(refit.ignored_))
     guess = pd.Series(y[train]).mode()[0] if classes else y[train].mean()
     predictions = {
-        "Fuzzy rules": np.where(answers.isna(), guess, answers.to_numpy(y.dtype)).astype(y.dtype),
+        "Fuzzy rules": _filled(answers, guess, y),
         **{name: values[test] for name, values in _baselines(usable, y, train, classes, seed).items()},
         "Always the commonest class" if classes else "Always the average": np.full(len(test), guess, y.dtype),
     }
     figures = {name: _figures(y[test], values, classes) for name, values in predictions.items()}
-    return Scores(figures, limits is not None, limits or {}, len(train), len(test), int(answers.isna().sum()))
+    saved = _figures(y[test], _filled(own_answers, guess, y), classes) if limits else None
+    unanswered = int(answers.isna().sum())
+    return Scores(figures, limits is not None, limits or {}, len(train), len(test), unanswered, saved)

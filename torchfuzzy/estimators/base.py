@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import torch
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -37,7 +36,7 @@ def _as_pandas(table: Any, names: Sequence[str] = ()) -> Any:
     """A table or a row that names its values as a DataFrame. Anything else is left for scikit-learn to check."""
     table = tables.native(table)
     is_row = isinstance(table, pd.Series) and not set(names).isdisjoint(map(str, table.index))
-    is_by_name = isinstance(table, Mapping) and not issparse(table)  # a sparse matrix may be a dict of its cells
+    is_by_name = isinstance(table, Mapping) and not hasattr(table, "toarray")  # a sparse matrix may be a dict too
     return tables.as_frame(table, names) if is_row or is_by_name else table
 
 

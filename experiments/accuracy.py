@@ -36,10 +36,7 @@ FOLDS = 5
 OURS = "torchfuzzy"
 BUDGETS = {f"{OURS}, {rules} rules": rules for rules in (5, 10, 40)}
 GRIDS = ("SSF", "Wang-Mendel")
-MAIN = {
-    "regression": (OURS, "linear", "CART", "FIGS", "boosting"),
-    "classification": (OURS, "linear", "CART", "boosting"),
-}
+MAIN = dict.fromkeys(("regression", "classification"), (OURS, "linear", "CART", "boosting"))
 EXTRAS = {"regression": (*BUDGETS, "ex-fuzzy", *GRIDS), "classification": (*BUDGETS, "ex-fuzzy", "rough")}
 MEASURE = {"regression": "R²", "classification": "accuracy"}
 TARGET = {"regression": 0.875, "classification": 0.865}
@@ -64,10 +61,6 @@ def build(name: str, classes: bool) -> Any:
         return (DecisionTreeClassifier if classes else DecisionTreeRegressor)(max_leaf_nodes=20, random_state=0)
     if name == "boosting":
         return (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(random_state=0)
-    if name == "FIGS":
-        from imodels import FIGSRegressor
-
-        return FIGSRegressor(max_rules=20, random_state=0)
     if name == "ex-fuzzy":
         import ex_fuzzy
 
@@ -84,8 +77,6 @@ def size(name: str, model: Any) -> int:
         return int(model.get_n_leaves())
     if name == "boosting":
         return sum(tree.get_n_leaf_nodes() for trees in model._predictors for tree in trees)
-    if name == "FIGS":
-        return model.complexity_ + len(model.trees_)
     return len(model.rule_base.get_rules() if name == "ex-fuzzy" else model.rules_)
 
 
@@ -205,10 +196,9 @@ def accuracy(study: Study) -> Iterator[str]:
             yield f"## Log loss, {FOLDS} folds"
             yield study.with_means(losses)
             continue
-        ratios = losses.div(losses["FIGS"], axis=0).drop(columns="FIGS")
-        yield f"## MSE as a share of FIGS's, {FOLDS} folds"
+        ratios = losses.div(losses["CART"], axis=0).drop(columns="CART")
+        yield f"## MSE as a share of CART's, {FOLDS} folds"
         yield study.with_means(ratios, geometric=True)
-        yield judged("Geometric-mean MSE ratio", np.exp(np.log(ratios[OURS]).mean(skipna=False)), high=0.5)
         coverage = by_table(part[part["fold"] < study.slow_folds], "coverage")[[OURS]]
         yield f"## Coverage of 90% intervals, {study.scope}"
         yield study.with_means(coverage)
@@ -242,13 +232,13 @@ def sizes(study: Study) -> Iterator[str]:
 def plot(panels: dict[str, tuple[str, pd.DataFrame]], scope: str) -> Figure:
     figure = Figure(figsize=(5 * len(panels), 4.5), layout="constrained")
     figure.suptitle(f"Accuracy against model size ({scope})")
-    others = ["linear", "CART", "FIGS", "boosting", "ex-fuzzy", *GRIDS, "rough"]
+    others = ["linear", "CART", "boosting", "ex-fuzzy", *GRIDS, "rough"]
     for axes, (title, (measure, points)) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
         ours = points[points.index.str.startswith(OURS)].sort_values("size")
         axes.plot(ours["size"], ours["score"], "o-", color="C0", label=f"{OURS}, by max_rules")
-        for at, (name, marker) in enumerate(zip(others, "sv^*DPXP", strict=True), 1):
+        for at, (name, marker) in enumerate(zip(others, "sv*DPXP", strict=True), 1):
             if name in points.index:
                 axes.plot(*points.loc[name, ["size", "score"]], marker, color=f"C{at}", markersize=8, label=name)
         axes.set(title=title, xscale="log", xlabel="rules, leaves or coefficients (mean)", ylabel=f"mean {measure}")

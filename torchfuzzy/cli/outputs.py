@@ -42,7 +42,7 @@ def writer_options(
     if suffix not in _OPTIONS:
         raise FuzzyError(f"Cannot write {out}: the suffix picks the format, so end the name with .json, .fis or .fll.")
     if dialect is not None:
-        check_choice("dialect", dialect, ("matlab", "fuzzylite"))
+        check_choice("dialect", dialect, ("matlab", "octave", "fuzzylite"))
     options: dict[str, Any] = {name: False for name, off in (("fill", no_fill), ("fallback", no_fallback)) if off}
     options |= {name: value for name, value in (("dialect", dialect), ("resolution", resolution)) if value}
     for name, value in options.items():

@@ -51,7 +51,8 @@ class System:
         for name, count in Counter(variable.name for variable in variables).items():
             if count > 1:
                 raise FuzzyError(f"{count} variables are called {name!r}. Give each its own name.")
-        resolver = Resolver(system.inputs, system.outputs, {v.name: system.method(v) for v in system.outputs})
+        methods = {output.name: system.method(output) for output in system.outputs}
+        resolver = Resolver(system.inputs, system.outputs, methods, system.s_norm == DUALS[system.conjunction])
         resolved = resolver.resolve(rules)
         outputs = tuple(replace(output, terms=resolver.outputs[output.name]) for output in system.outputs)
         system = replace(system, outputs=outputs, rules=resolved)

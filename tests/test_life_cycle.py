@@ -49,6 +49,16 @@ def fired_outputs(model, x):
     return (model.firing(x.double()) > 1e-30).double() @ torch.tensor(concludes).double() > 0
 
 
+def save_fll(model, path):
+    """For the C++ fuzzylite, unless training has left rules too faint for it."""
+    try:
+        fz.save(model, path)
+    except fz.FuzzyError as error:
+        if "ignores rules that fire below 1e-6" not in str(error):
+            raise
+        fz.save(model, path, pyfuzzylite=True)
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TORCHFUZZY_SEEDS", "30"))))
 def test_a_trained_system_answers_prints_saves_and_exports(seed, tmp_path):
     rng = np.random.default_rng(seed)
@@ -82,7 +92,7 @@ def test_a_trained_system_answers_prints_saves_and_exports(seed, tmp_path):
         check(fz.load(tmp_path / "m.json"), 5e-5)  # Without the masked rules, quadrature takes other nodes.
         # A printout rounds, which shows in rows on the very foot of a term.
         check(fz.from_text(str(model)), 1e-2, model.firing(x.double()).amax(1) > 0.02)
-        fz.save(model, tmp_path / "m.fll")
+        save_fll(model, tmp_path / "m.fll")
         check(fz.load(tmp_path / "m.fll", exact=True), 1e-4, fired_outputs(model, x))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")

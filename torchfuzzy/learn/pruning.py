@@ -108,6 +108,12 @@ def _last_of_their_kind(
     return total(needed, distributed) > 0
 
 
+def _unanswered(model: Mamdani, x: Tensor, distributed: bool) -> int:
+    """How many of the predictions for ``x`` are NaN."""
+    count = sum(int(model(rows).isnan().sum()) for rows in row_chunks(model, x))
+    return int(total(torch.tensor(count), distributed))
+
+
 @torch.no_grad()
 def prune(
     model: Mamdani,
@@ -159,9 +165,12 @@ def prune(
     count = max(int((shares[candidates] < threshold).sum()), len(shares) - (max_rules or len(shares)))
     dropped = active.nonzero()[:, 0][candidates[:count]]
     before = loss() if loss and len(dropped) else 0.0
+    unanswered = _unanswered(model, x, distributed)
     with all_or_nothing(model):
         while True:
             model.active = active.index_fill(0, dropped, False)
-            if loss is None or not len(dropped) or within(loss(), before, tolerance):
+            # A far tail can answer a row with a share of the firing that rounds to 0.
+            answers = _unanswered(model, x, distributed) <= unanswered
+            if not len(dropped) or (answers and (loss is None or within(loss(), before, tolerance))):
                 return sorted(dropped.tolist())
             dropped = dropped[: len(dropped) // 2]

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.memberships import Curve
-from torchfuzzy.functional.norms import least_firing
 from torchfuzzy.nn.adaptive import Adaptive, needs_own_cuts
 from torchfuzzy.nn.average import Averages
 from torchfuzzy.nn.bank import FAR, TermBank, axis, inner_range
@@ -156,7 +155,7 @@ class Branch(Static):
         matrix = joined(matrices) if matrices else None
         row_counts = [0 if head.matrix is None else head.matrix.shape[0] for head in heads]
         if self.grid is None:
-            lift = least_firing(terms.dtype) * 1e5 if "fades" in self.scalings else 1.0
+            lift = torch.finfo(terms.dtype).tiny ** 0.8 if "fades" in self.scalings else 1.0
             read = self.dense.bind(terms, weights, matrix, None if "matters" in self.scalings else lift)
         else:
             read = self.grid.bind(terms, weights, matrix)

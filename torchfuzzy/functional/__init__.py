@@ -1,5 +1,4 @@
-"""Pure tensor functions: memberships, norms and integrals. The batch is always the last axis.
+"""The textbook's operations, as tensor functions.
 
-Many are curried. The outer call does the work that depends on the terms alone, and the function that it
-returns does the work that each batch needs.
+A term's parameters are stacked on the first axis. Where there is a batch, it is the last axis.
 """

@@ -9,8 +9,10 @@ import math
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.curves import family_named, root, softened
+from torchfuzzy.functional.families import family_named
+from torchfuzzy.functional.hedges import soften
 from torchfuzzy.functional.memberships import edges
+from torchfuzzy.functional.numerics import safe_sqrt
 
 type Interval = tuple[Tensor, Tensor]
 
@@ -35,7 +37,7 @@ def _polygon(corners: Tensor, level: Tensor) -> Interval:
 
 
 def _gaussian_product(p: Tensor, level: Tensor) -> Interval:
-    sigmas = root(-2 * _log(level))
+    sigmas = safe_sqrt(-2 * _log(level))
     return p[0] - p[1] * sigmas, p[2] + p[3] * sigmas
 
 
@@ -50,7 +52,7 @@ def _sigmoid(p: Tensor, level: Tensor) -> Interval:
 
 
 def _pi_shape(p: Tensor, level: Tensor) -> Interval:
-    share = softened(level)
+    share = soften(level)
     return torch.lerp(p[0], p[1], share), torch.lerp(p[3], p[2], share)
 
 
@@ -61,14 +63,14 @@ def _cosine(p: Tensor, level: Tensor) -> Interval:
 
 _FORMULAS = {
     "Polygon": _polygon,
-    "Gaussian": lambda p, level: _around(p[0], p[1] * root(-2 * _log(level))),
+    "Gaussian": lambda p, level: _around(p[0], p[1] * safe_sqrt(-2 * _log(level))),
     "GaussianProduct": _gaussian_product,
     "Bell": _bell,
     "Sigmoid": _sigmoid,
     "PiShape": _pi_shape,
     "Cosine": _cosine,
     "Rectangle": lambda p, level: (p.amin(0).expand_as(level), p.amax(0).expand_as(level)),
-    "SemiEllipse": lambda p, level: _around(p.mean(0), (p[1] - p[0]).abs() / 2 * root(1 - level * level)),
+    "SemiEllipse": lambda p, level: _around(p.mean(0), (p[1] - p[0]).abs() / 2 * safe_sqrt(1 - level * level)),
     "Spike": lambda p, level: _around(p[0], p[1] * _log(level) / -10),
     "Binary": lambda p, level: _half_line(p[0].expand_as(level), p[1]),
 }
@@ -79,7 +81,7 @@ FAMILIES_WITH_CUTS = frozenset([*_FORMULAS, *_ONE_SIDED])
 
 
 def alpha_cut(family: str, parameters: Tensor, level: Tensor) -> Interval:
-    """The ends of the alpha-cut of terms of one ``family``.
+    """The ends of ``{y: μ(y) ≥ level}``, for parameters ``(numbers, ...)`` of one ``family`` and levels ``(...)``.
 
     >>> alpha_cut("Polygon", torch.tensor([0.0, 4.0, 2.0, 2.0]), torch.tensor(0.5))
     (tensor(1.), tensor(3.))

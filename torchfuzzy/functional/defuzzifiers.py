@@ -1,47 +1,97 @@
-"""One value from an output set ``(nodes, batch)`` that is sampled at even ``nodes`` ``(nodes, 1)``.
+"""Defuzzifiers of a sampled output set. A line in :data:`DEFUZZIFIERS` makes one available.
 
-Each function gives the value ``(1, batch)``, and a size of the same shape that is 0 where the set is empty.
+Each takes rising places ``y`` ``(nodes, 1)``, the length that each stands for ``dy`` ``(nodes, 1)``, and the set's
+``heights`` there ``(nodes, batch)``. It gives ``(1, batch)``. The result for a set that is 0 everywhere is not used,
+but must be finite.
 """
 
 import torch
 from torch import Tensor
 
-type Located = tuple[Tensor, Tensor]
+from torchfuzzy.functional.numerics import as_divisor
 
 
-def _tops(heights: Tensor) -> Located:
-    """1 where a row's set is highest, up to rounding, and 0 elsewhere; and that height."""
+def centroid(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """``∫ y μ(y) dy / ∫ μ(y) dy``, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> centroid(torch.tensor([[0.0], [4.0]]), torch.ones(2, 1), torch.tensor([[0.2], [0.6]]))
+    tensor([[3.]])
+    """
+    return (y * dy).T @ heights / as_divisor(dy.T @ heights)
+
+
+def first_reaching(masses: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """The least k with ``m₀ + … + mₖ ≥ wanted``, and ``wanted - (m₀ + … + mₖ₋₁)``.
+
+    ``masses`` is ``(nodes, batch)``, and the others are ``(1, batch)``.
+
+    >>> first_reaching(torch.tensor([[1.0], [2.0], [3.0]]), torch.tensor([[2.5]]))
+    (tensor([[1]]), tensor([[1.5000]]))
+    """
+    lacking = wanted - masses.cumsum(0)
+    first = lacking.detach().sign().relu().sum(0, True).clamp(max=masses.shape[0] - 1).long()
+    return first, (masses + lacking).gather(0, first)
+
+
+def bisector(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """The first ``y`` with ``∫ʸ μ ≥ ½ ∫ μ``, as in MATLAB, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> bisector(torch.tensor([[0.0], [1.0], [2.0]]), torch.ones(3, 1), torch.tensor([[0.2], [0.6], [0.5]]))
+    tensor([[1.]])
+    """
+    masses = heights * dy
+    first, _ = first_reaching(masses, masses.sum(0, True) / 2)
+    return y[:, 0][first] + heights[:1] * 0
+
+
+def nearest_bisector(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """The mean ``y`` at which ``|∫ʸ μ - ½ ∫ μ|`` is least, as in fuzzylite, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> nearest_bisector(torch.tensor([[0.0], [1.0], [2.0]]), torch.ones(3, 1), torch.tensor([[0.4], [0.6], [0.1]]))
+    tensor([[0.]])
+    """
+    area = (heights.detach() * dy).cumsum(0)
+    nearness = area[-1] - (area - area[-1] / 2).abs()
+    return mean_of_maximum(y, dy, nearness) + heights[:1] * 0
+
+
+def _is_highest(heights: Tensor) -> Tensor:
+    """1 where a row's set is highest, up to rounding, and 0 elsewhere."""
     top = heights.amax(0, True)
-    return (heights - top + top * (8 * torch.finfo(heights.dtype).eps)).sign().relu(), top
+    return (heights - top + top * (8 * torch.finfo(heights.dtype).eps)).sign().relu()
 
 
-def _mean_where(chosen: Tensor, nodes: Tensor) -> Tensor:
-    return nodes.T @ chosen / chosen.sum(0).clamp_min(1)
+def mean_of_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """The mean of ``{y: μ(y) = max μ}``, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> mean_of_maximum(torch.tensor([[0.0], [1.0], [2.0]]), torch.ones(3, 1), torch.tensor([[0.2], [0.6], [0.6]]))
+    tensor([[1.5000]])
+    """
+    return centroid(y, dy, _is_highest(heights))
 
 
-def halfway(heights: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    """The first node at which the running sum reaches ``wanted``, and how much is still wanted before that node."""
-    short = wanted - heights.cumsum(0)
-    first = short.detach().sign().relu().sum(0, True).clamp(max=heights.shape[0] - 1).long()
-    return first, (heights + short).gather(0, first)
+def smallest_of_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """``min {y: μ(y) = max μ}``, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> smallest_of_maximum(torch.tensor([[0.0], [1.0]]), torch.ones(2, 1), torch.tensor([[0.6], [0.6]]))
+    tensor([[0.]])
+    """
+    return y[-1] - (_is_highest(heights) * (y[-1] - y)).amax(0, True)
 
 
-def _bisector(heights: Tensor, nodes: Tensor, sampling: str) -> Located:
-    """MATLAB takes the first node past half the area, and fuzzylite the nearest ones."""
-    if sampling == "midpoints":
-        area = heights.detach().cumsum(0)
-        return _mean_where(_tops(area[-1] - (area - area[-1] / 2).abs())[0], nodes) + heights[:1] * 0, area[-1:]
-    total = heights.sum(0, True)
-    return nodes[:, 0][halfway(heights, total / 2)[0]] + heights[:1] * 0, total
+def largest_of_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """``max {y: μ(y) = max μ}``, from ``(nodes, batch)`` to ``(1, batch)``.
+
+    >>> largest_of_maximum(torch.tensor([[0.0], [1.0]]), torch.ones(2, 1), torch.tensor([[0.6], [0.6]]))
+    tensor([[1.]])
+    """
+    return y[0] + (_is_highest(heights) * (y - y[0])).amax(0, True)
 
 
-def defuzzified(heights: Tensor, nodes: Tensor, defuzzifier: str, sampling: str) -> Located:
-    """The bisector, or the mean, smallest or largest of the maximum."""
-    if defuzzifier == "bisector":
-        return _bisector(heights, nodes, sampling)
-    chosen, top = _tops(heights)
-    if defuzzifier == "mean_of_maximum":
-        return _mean_where(chosen, nodes), top
-    if defuzzifier == "smallest_of_maximum":
-        return nodes[-1] - (chosen * (nodes[-1] - nodes)).amax(0, True), top
-    return nodes[0] + (chosen * (nodes - nodes[0])).amax(0, True), top
+DEFUZZIFIERS = {
+    "centroid": centroid,
+    "bisector": bisector,
+    "mean_of_maximum": mean_of_maximum,
+    "smallest_of_maximum": smallest_of_maximum,
+    "largest_of_maximum": largest_of_maximum,
+}

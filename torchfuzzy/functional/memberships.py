@@ -1,105 +1,105 @@
-"""Membership functions. Parameters come stacked on the first axis, and broadcast against ``x``."""
-
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The common membership functions. Parameters are stacked on the first axis, and broadcast against ``x``."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import hardtanh
 
-type Curve = Callable[[Tensor], Tensor]
-
-LOG2_E = 1 / math.log(2)
-"""On the CPU ``exp2`` is several times as fast as ``exp``, above all where the result underflows."""
-
-NARROWEST = 1e-12
-"""The width given to a vertical edge, on an axis where the variable's range is about 1 long."""
-
-
-def exp(value: Tensor) -> Tensor:
-    """The exponential, by way of ``exp2``."""
-    return (value * LOG2_E).exp2()
+from torchfuzzy.functional.hedges import intensify
+from torchfuzzy.functional.numerics import NARROWEST
 
 
 def edges(corners: Tensor) -> tuple[Tensor, Tensor]:
-    """Feet and signed widths ``(2, ...)`` of the rising and the falling edge: ``y = foot + width * level``.
+    """A trapezoid's rising and falling edge as ``y = foot + width × level``.
 
-    ``corners`` holds a trapezoid's two feet and then the two ends of its top: a, d, b, c.
+    ``corners`` ``(4, ...)`` holds the feet and then the ends of the top: a, d, b, c. Feet and widths are ``(2, ...)``.
+
+    >>> edges(torch.tensor([0.0, 9.0, 2.0, 5.0]))
+    (tensor([0., 9.]), tensor([ 2., -4.]))
     """
     feet, tops = corners.chunk(2)
     return feet, tops - feet
 
 
-def polygon(corners: Tensor) -> Curve:
-    """Trapezoids and triangles from ``(4, ...)`` corners. A vertical edge belongs to its term.
+def sloped_edges(corners: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """:func:`edges` with no width of 0, and which were sloped, each ``(2, ...)``. A vertical edge leans outward.
 
-    >>> polygon(torch.tensor([0.0, 4.0, 0.0, 0.0])[:, None])(torch.tensor([-1.0, 0.0, 1.0]))
+    >>> sloped_edges(torch.tensor([0.0, 4.0, 0.0, 0.0]))[2]
+    tensor([False,  True])
+    """
+    feet, widths = edges(corners)
+    is_sloped = widths.abs() >= NARROWEST
+    lean = (feet.detach().abs() * torch.finfo(feet.dtype).eps).clamp_min(NARROWEST).masked_fill(is_sloped, 0.0)
+    lean = torch.stack([lean[0], -lean[1]])
+    return feet - lean, widths.add(lean, alpha=0.5), is_sloped
+
+
+def between_edges(x: Tensor, sides: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    """``∏ clamp((x - foot) / width, 0, 1)`` over both :func:`sloped_edges`, in the broadcast shape.
+
+    On a corner, the gradient is the slope to its right.
+
+    >>> between_edges(torch.tensor(1.0), sloped_edges(torch.tensor([0.0, 9.0, 2.0, 5.0])))
+    tensor(0.5000)
+    """
+    feet, widths, is_sloped = sides
+    levels = x - feet
+    if not levels.requires_grad:
+        rising, falling = hardtanh(levels.div_(widths), 0.0, 1.0, inplace=True).unbind()
+        return rising * falling
+    levels = levels / widths
+    rising, falling = torch.where(is_sloped, levels, levels.detach()).unbind()
+    # At a bound, clamp passes the gradient and hardtanh does not.
+    return hardtanh(rising.clamp_min(0), -1.0, 1.0) * hardtanh(falling, 0.0, 2.0).clamp_max(1)
+
+
+def trapezoid(x: Tensor, corners: Tensor) -> Tensor:
+    """``max(0, min((x - a) / (b - a), 1, (d - x) / (d - c)))`` for ``(4, ...)`` corners a, d, b, c.
+
+    A triangle has b = c. A vertical edge belongs to its term.
+
+    >>> trapezoid(torch.tensor([-1.0, 0.0, 1.0]), torch.tensor([[0.0], [4.0], [0.0], [0.0]]))
     tensor([0.0000, 1.0000, 0.7500])
     """
-    feet, widths = edges(corners)
-    with torch.no_grad():
-        gap = (feet.abs() * torch.finfo(feet.dtype).eps).clamp_min(NARROWEST) * (widths.abs() < NARROWEST)
-        gap = torch.stack([gap[0], -gap[1]])
-    feet, widths = feet - gap, widths.add(gap, alpha=0.5)
-    is_sloped = gap == 0
-
-    def curve(x: Tensor) -> Tensor:
-        along = (x - feet) / widths
-        if not along.requires_grad:
-            rising, falling = hardtanh(along, 0.0, 1.0).unbind()
-            return rising * falling
-        # At a bound, hardtanh passes no gradient and clamp does. So a corner gets the slope to its right.
-        rising, falling = torch.where(is_sloped, along, along.detach()).unbind()
-        return hardtanh(rising.clamp_min(0), -1.0, 1.0) * hardtanh(falling, 0.0, 2.0).clamp_max(1)
-
-    return curve
+    return between_edges(x, sloped_edges(corners))
 
 
-def gaussian(parameters: Tensor) -> Curve:
-    """Gaussians from ``(2, ...)`` centres and sigmas."""
-    center, sigma = parameters.unbind()
-    factor = -LOG2_E / 2 / sigma.square().clamp_min(torch.finfo(sigma.dtype).tiny)
-    return lambda x: ((x - center).square() * factor).exp2()
+def log_gaussian(x: Tensor, parameters: Tensor) -> Tensor:
+    """``-(x - center)² / 2σ²`` for ``(2, ...)`` centres and sigmas.
 
-
-def log_gaussian(parameters: Tensor) -> Curve:
-    """The logarithm of :func:`gaussian`."""
+    >>> log_gaussian(torch.tensor(5.0), torch.tensor([1.0, 2.0]))
+    tensor(-2.)
+    """
     center, sigma = parameters.unbind()
     factor = -0.5 / sigma.square().clamp_min(torch.finfo(sigma.dtype).tiny)
-    return lambda x: (x - center).square() * factor
+    return (x - center).square() * factor
 
 
-_SIGMAS = [0] + [
-    sign * step for step in (0.25, 0.75, 1.25, 1.75, 2.25, 2.8, 3.4, 4, 4.7, 5.5, 6.5, 8, 10) for sign in (-1, 1)
-]
+def bell_log_odds(x: Tensor, parameters: Tensor) -> Tensor:
+    """``-2 slope × ln|(x - center) / width|`` for ``(3, ...)`` centres, widths and slopes. Its sigmoid is the bell.
 
-
-def gaussian_landmarks(parameters: Tensor) -> Tensor:
-    center, sigma = parameters.unbind()
-    return center + parameters.new_tensor(_SIGMAS).unsqueeze(1) * sigma
-
-
-def polygon_landmarks(corners: Tensor) -> Tensor:
-    feet, widths = edges(corners)
-    return feet + corners.new_tensor([(step / 6) ** 2 for step in range(7)]).view(-1, 1, 1) * widths
-
-
-def category(code: Tensor) -> Curve:
-    """1 where ``x`` is the category's number, from ``(1, ...)`` numbers."""
-    return lambda x: 1 - (x - code[0]).abs().sign()
-
-
-@dataclass(frozen=True)
-class Family:
-    """Shapes that one formula evaluates.
-
-    ``landmarks`` gives the places where a term has a corner or changes fast, for quadrature to cut at.
-    ``inverse`` gives the place where a term that only rises or only falls has a membership. ``log_curve`` is the
-    logarithm of a membership whose tail never ends, and would underflow.
+    >>> bell_log_odds(torch.tensor(3.0), torch.tensor([1.0, 2.0, 4.0])).sigmoid()
+    tensor(0.5000)
     """
+    center, width, slope = parameters.unbind()
+    return ((x - center) / width).abs().clamp_min(1e-30).log() * (-2 * slope)
 
-    curve: Callable[[Tensor], Curve]
-    landmarks: Callable[[Tensor], Tensor]
-    inverse: Callable[[Tensor, Tensor], Tensor] | None = None
-    log_curve: Callable[[Tensor], Curve] | None = None
+
+def ramp(x: Tensor, ends: Tensor) -> Tensor:
+    """``clamp((x - start) / (end - start), 0, 1)`` for ``(2, ...)`` starts and ends. Equal ends make a step up.
+
+    >>> ramp(torch.tensor([0.0, 3.0]), torch.tensor([4.0, 2.0]))
+    tensor([1.0000, 0.5000])
+    """
+    start, end = ends.unbind()
+    width = (end - start).where(end != start, NARROWEST)
+    return hardtanh((x - start) / width, 0.0, 1.0)
+
+
+def s_shape(x: Tensor, ends: Tensor) -> Tensor:
+    """``intensify(ramp(x))``: two parabolas from 0 to 1, for ``(2, ...)`` starts and ends.
+
+    >>> s_shape(torch.tensor(1.0), torch.tensor([0.0, 4.0]))
+    tensor(0.1250)
+    """
+    start, end = ends.unbind()
+    return intensify(ramp(x, torch.stack([start, torch.maximum(start, end)])))

@@ -1,16 +1,28 @@
-"""T-norms and s-norms, as one table."""
+"""T-norms (``and``, implication) and s-norms (``or``, aggregation). A line in a table here makes one available.
+
+>>> NORMS["einstein"].pair(torch.tensor(0.5), torch.tensor(0.5))
+tensor(0.2000)
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
+
+from torchfuzzy.functional.numerics import safe_log
+from torchfuzzy.spec.operators import dual_name
 
 type Binary = Callable[[Tensor, Tensor], Tensor]
 
 
 def fold(pair: Binary, values: Tensor) -> Tensor:
-    """Combine ``values`` along the first axis by an associative function, halving it at each step."""
+    """``v₁ ∘ v₂ ∘ … ∘ vₙ`` for an associative ``pair``, from ``(n, ...)`` to ``(...)``, halving n at each step.
+
+    >>> fold(torch.mul, torch.tensor([0.5, 0.5, 0.8]))
+    tensor(0.2000)
+    """
     while (count := values.shape[0]) > 4:
         left, right, odd = values.split([count // 2, count // 2, count % 2])
         values = torch.cat([pair(left, right), odd]) if count % 2 else pair(left, right)
@@ -20,28 +32,26 @@ def fold(pair: Binary, values: Tensor) -> Tensor:
     return result
 
 
-def least_firing(dtype: torch.dtype) -> float:
-    """Less than this counts as no firing: dividing by it could overflow a gradient."""
-    return torch.finfo(dtype).tiny * 1e3
+def outer(pair: Binary, factors: list[Tensor]) -> Tensor:
+    """``aᵢ ∘ bⱼ ∘ …`` for all i, j, …: from factors ``(nₖ, batch)`` to ``(n₁·n₂·…, batch)``. The last varies fastest.
 
-
-def as_divisor(value: Tensor) -> Tensor:
-    """``value``, raised from 0 just far enough to divide by."""
-    return value.clamp_min(torch.finfo(value.dtype).tiny ** 0.9)
-
-
-def safe_log(value: Tensor) -> Tensor:
-    """The logarithm, which is minus infinity at 0 but has a gradient of 0 there."""
-    tiny = torch.finfo(value.dtype).tiny
-    return value.clamp_min(tiny).log().masked_fill(value < tiny, -torch.inf)
+    >>> outer(torch.mul, [torch.tensor([[1.0], [2.0]]), torch.tensor([[3.0], [4.0]])]).T
+    tensor([[3., 4., 6., 8.]])
+    """
+    if len(factors) == 1:
+        return factors[0]
+    half = len(factors) // 2
+    left = outer(pair, factors[:half])
+    right = outer(pair, factors[half:])
+    return pair(left.unsqueeze(1), right).flatten(0, 1)
 
 
 @dataclass(frozen=True)
 class Norm:
-    """An associative operator on degrees of truth.
+    """An associative operator on degrees of truth. Only the first two fields are needed.
 
     Attributes:
-        pair: The operator on two tensors.
+        pair: The operator on two tensors that broadcast.
         identity: The value that changes nothing: 1 for a t-norm and 0 for an s-norm.
         along: The operator along an axis, where torch has one with a cheap gradient.
         logs: The operator on logarithms.
@@ -54,7 +64,7 @@ class Norm:
     identity: float
     along: Callable[[Tensor, int], Tensor] | None = None
     logs: Binary | None = None
-    breaks: Callable[[Tensor], list[Tensor]] = lambda _: []
+    breaks: Callable[[Tensor], list[Tensor]] = lambda w: [w]
     plateau: Callable[[Tensor], Tensor] = torch.ones_like
     is_abrupt: bool = False
 
@@ -77,35 +87,37 @@ def _einstein(a: Tensor, b: Tensor) -> Tensor:
     return a * b / torch.addcmul(a.new_ones(()), 1 - a, 1 - b)
 
 
-def _hamacher(a: Tensor, b: Tensor) -> Tensor:
-    return a * (b / (a + b - a * b).clamp_min(1e-30))
-
-
 def _einstein_logs(a: Tensor, b: Tensor) -> Tensor:
     return a + b - torch.log1p((1 - a.exp()) * (1 - b.exp()))
 
 
+def _hamacher(a: Tensor, b: Tensor) -> Tensor:
+    return a * (b / (a + b - a * b).clamp_min(1e-30))
+
+
 def _hamacher_logs(a: Tensor, b: Tensor) -> Tensor:
-    low, high = torch.minimum(a, b), torch.maximum(a, b).clamp_min(torch.finfo(a.dtype).min)
+    low = torch.minimum(a, b)
+    high = torch.maximum(a, b).clamp_min(torch.finfo(a.dtype).min)
     return low - torch.log1p((low - high).exp() - low.exp())
 
 
+def _hamacher_sum(a: Tensor, b: Tensor) -> Tensor:
+    is_below_one = a * b < 1
+    return (a + b - 2 * a * b).where(is_below_one, 1.0) / (1 - a * b).where(is_below_one, 1.0)
+
+
+def _de_morgan(t_norm: Binary, a: Tensor, b: Tensor) -> Tensor:
+    return 1 - t_norm(1 - a, 1 - b)
+
+
 # Clamping by a tensor is torch.minimum or torch.maximum with a cheaper backward pass.
-NORMS = {
-    "min": Norm(torch.clamp_max, 1.0, torch.amin, torch.clamp_max, breaks=lambda w: [w], plateau=lambda w: w),
-    "product": Norm(torch.mul, 1.0, logs=torch.add),
-    "einstein": Norm(_einstein, 1.0, logs=_einstein_logs),
-    "max": Norm(torch.clamp_min, 0.0, torch.amax, torch.clamp_min),
-    "probor": Norm(lambda a, b: torch.lerp(a, a.new_ones(()), b), 0.0),
-    "einstein_sum": Norm(lambda a, b: (a + b) / (1 + a * b), 0.0),
+T_NORMS = {
+    "min": Norm(torch.clamp_max, 1.0, torch.amin, torch.clamp_max, plateau=lambda w: w),
+    "product": Norm(torch.mul, 1.0, logs=torch.add, breaks=lambda w: []),
+    "einstein": Norm(_einstein, 1.0, logs=_einstein_logs, breaks=lambda w: []),
     "bounded_difference": Norm(lambda a, b: (a - 1 + b).relu(), 1.0, breaks=lambda w: [1 - w], is_abrupt=True),
-    "bounded_sum": Norm(lambda a, b: (a + b).clamp(max=1), 0.0),
     "drastic_product": Norm(lambda a, b: a.clamp_max(b) * (a.clamp_min(b) >= 1), 1.0, is_abrupt=True),
-    "drastic_sum": Norm(lambda a, b: a.clamp_min(b).where(a.clamp_max(b) <= 0, 1.0), 0.0),
     "hamacher_product": Norm(_hamacher, 1.0, logs=_hamacher_logs),
-    "hamacher_sum": Norm(
-        lambda a, b: (a + b - 2 * a * b).where(a * b < 1, 1.0) / (1 - a * b).where(a * b < 1, 1.0), 0.0
-    ),
     "nilpotent_min": Norm(
         lambda a, b: a.clamp_max(b) * (a - 1 + b > 0),
         1.0,
@@ -113,22 +125,18 @@ NORMS = {
         plateau=lambda w: torch.maximum(w, 1 - w),
         is_abrupt=True,
     ),
+}
+
+# Each t-norm has its dual by De Morgan's law. Those written out are quicker, or more exact near 0.
+S_NORMS = {dual_name(name): Norm(partial(_de_morgan, norm.pair), 0.0) for name, norm in T_NORMS.items()} | {
+    "max": Norm(torch.clamp_min, 0.0, torch.amax, torch.clamp_min),
+    "probor": Norm(lambda a, b: torch.lerp(a, a.new_ones(()), b), 0.0),
+    "einstein_sum": Norm(lambda a, b: (a + b) / (1 + a * b), 0.0),
+    "bounded_sum": Norm(lambda a, b: (a + b).clamp(max=1), 0.0),
+    "drastic_sum": Norm(lambda a, b: a.clamp_min(b).where(a.clamp_max(b) <= 0, 1.0), 0.0),
+    "hamacher_sum": Norm(_hamacher_sum, 0.0),
     "nilpotent_max": Norm(lambda a, b: a.clamp_min(b).where(a + b < 1, 1.0), 0.0),
     "sum": Norm(torch.add, 0.0, along=torch.sum),
 }
 
-
-def as_rows(values: Tensor) -> Tensor:
-    """All axes but the last as one."""
-    return values.flatten(0, -2)
-
-
-def outer(pair: Binary, factors: list[Tensor]) -> Tensor:
-    """Combine one row of each ``(n, batch)`` factor in every way, into ``(n₁·n₂·…, batch)``.
-
-    The last factor varies fastest.
-    """
-    if len(factors) == 1:
-        return factors[0]
-    half = len(factors) // 2
-    return as_rows(pair(outer(pair, factors[:half]).unsqueeze(1), outer(pair, factors[half:])))
+NORMS = T_NORMS | S_NORMS

@@ -1,8 +1,14 @@
-"""The names of the operators."""
+"""The names of the operators. Their formulas, and so the list of valid names, are in ``functional``."""
 
 from typing import NamedTuple
 
-DUALS = {
+SETTINGS = ("conjunction", "disjunction", "implication", "aggregation", "defuzzifier")
+INTEGRATING = ("centroid", "bisector", "mean_of_maximum", "smallest_of_maximum", "largest_of_maximum")
+"""The defuzzifiers of an output set that other tools know too."""
+WEIGHTED = ("center_average", "weighted_sum", "tsukamoto")
+VOTING = ("vote", "softmax")
+
+_DUALS = {
     "min": "max",
     "product": "probor",
     "einstein": "einstein_sum",
@@ -11,16 +17,11 @@ DUALS = {
     "hamacher_product": "hamacher_sum",
     "nilpotent_min": "nilpotent_max",
 }
-INTEGRATING = ("centroid", "bisector", "mean_of_maximum", "smallest_of_maximum", "largest_of_maximum")
-WEIGHTED = ("center_average", "weighted_sum", "tsukamoto")
-VOTING = ("vote", "softmax")
-OPERATORS = {
-    "conjunction": tuple(DUALS),
-    "disjunction": (*DUALS.values(), "sum"),
-    "implication": tuple(DUALS),
-    "aggregation": (*DUALS.values(), "sum"),
-    "defuzzifier": (*INTEGRATING, *WEIGHTED, *VOTING),
-}
+
+
+def dual_name(t_norm: str) -> str:
+    """The name of a t-norm's dual: its customary one, or else ``<t_norm>_dual``."""
+    return _DUALS.get(t_norm, f"{t_norm}_dual")
 
 
 class Method(NamedTuple):
@@ -33,4 +34,4 @@ class Method(NamedTuple):
     @property
     def integrates(self) -> bool:
         """Whether the output comes from the area of its terms, and not from their centres alone."""
-        return self.defuzzifier in INTEGRATING
+        return self.defuzzifier not in WEIGHTED + VOTING

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.errors import FuzzyError
 from torchfuzzy.limits import MAX_REACH, MAX_SAMPLES, check_size
-from torchfuzzy.spec.operators import DUALS, OPERATORS, VOTING, WEIGHTED, Method
+from torchfuzzy.spec.operators import VOTING, WEIGHTED, Method, dual_name
 from torchfuzzy.spec.resolving import Resolver
 from torchfuzzy.spec.rules import Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
@@ -43,16 +43,16 @@ class System:
         rules: str | Iterable[str | Rule],
         **settings: Any,
     ) -> System:
-        """Parse ``rules`` where they are text, and check every name and setting."""
+        """Parse ``rules`` where they are text, and check that the names fit together."""
         system = cls(_variables("inputs", inputs), _variables("outputs", outputs), (), **settings)
         variables = system.inputs + system.outputs
         check_size(variables=len(variables), terms=sum(len(variable.terms) for variable in variables))
-        system._check_operators()
+        system._check_least_gap()
         for name, count in Counter(variable.name for variable in variables).items():
             if count > 1:
                 raise FuzzyError(f"{count} variables are called {name!r}. Give each its own name.")
         methods = {output.name: system.method(output) for output in system.outputs}
-        resolver = Resolver(system.inputs, system.outputs, methods, system.s_norm == DUALS[system.conjunction])
+        resolver = Resolver(system.inputs, system.outputs, methods, system.s_norm == dual_name(system.conjunction))
         resolved = resolver.resolve(rules)
         outputs = tuple(replace(output, terms=resolver.outputs[output.name]) for output in system.outputs)
         system = replace(system, outputs=outputs, rules=resolved)
@@ -67,7 +67,7 @@ class System:
     @property
     def s_norm(self) -> str:
         """The operator of ``or``: the dual of the conjunction, unless another is set."""
-        return self.disjunction or DUALS[self.conjunction]
+        return self.disjunction or dual_name(self.conjunction)
 
     def method(self, output: Variable) -> Method:
         """The operators of one output."""
@@ -99,14 +99,9 @@ class System:
 
         return replace(self, inputs=tuple(map(trim, self.inputs)), outputs=tuple(map(trim, self.outputs)))
 
-    def _check_operators(self) -> None:
+    def _check_least_gap(self) -> None:
         if not 0 <= self.least_gap < 1:
             raise FuzzyError(f"least_gap is a share of an output's range, from 0 up to 1, not {self.least_gap}.")
-        for setting, options in OPERATORS.items():
-            for owner in (self, *self.outputs):
-                value = getattr(owner, setting, None)
-                if value is not None or (owner is self and setting != "disjunction"):
-                    check_choice(setting, str(value), options)
 
     def _check_classes(self) -> None:
         classes = [output for output in self.outputs if output.is_categorical]

@@ -1,0 +1,1 @@
+"""Private: how a system becomes a batched tensor function. ``docs/architecture.md`` follows one batch through it."""

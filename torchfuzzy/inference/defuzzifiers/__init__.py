@@ -1,0 +1,1 @@
+"""The forms of defuzzification: from the rules' strengths to outputs ``(columns, batch)``."""

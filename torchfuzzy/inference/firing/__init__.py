@@ -1,0 +1,1 @@
+"""The forms of firing: from inputs ``(inputs, batch)`` to the rules' strengths."""

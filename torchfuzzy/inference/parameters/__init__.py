@@ -1,0 +1,1 @@
+"""From the trainable vectors to the numbers of the terms, and from the user's units to the inner axes."""

@@ -1,8 +1,8 @@
 """One small model for each form of inference."""
 
 import torchfuzzy as fz
-from experiments.systems import grid, sparse
 from tests.examples import FOOD, SERVICE, tipper
+from tests.random_systems import grid, sparse
 
 VERDICT = fz.Variable.categorical("verdict", ["leave", "stay"], default="stay")
 VOTES = ["if service is poor and food is rancid then verdict is leave", "if service is good then verdict is stay"]

@@ -1,6 +1,6 @@
 """Mamdani inference straight from the textbook, in NumPy float64. It shares no code with the package.
 
-Systems are the plain descriptions of ``experiments.systems``.
+Systems are the plain descriptions of ``tests.random_systems``.
 """
 
 from functools import reduce

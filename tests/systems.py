@@ -4,7 +4,7 @@ from itertools import cycle, product
 
 import numpy as np
 
-from experiments.systems import SHAPES, System, grid, near_grid, sparse
+from tests.random_systems import SHAPES, System, grid, near_grid, sparse
 
 CONJUNCTIONS = ("min", "product", "einstein")
 CENTROIDS = [

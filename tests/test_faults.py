@@ -13,8 +13,8 @@ import torch
 from torch.testing import assert_close
 
 import torchfuzzy as fz
-from experiments.systems import sparse
 from tests.examples import FOOD, RULES, SERVICE, TIP, assert_same, tipper, uniform
+from tests.random_systems import sparse
 from torchfuzzy import limits
 from torchfuzzy.estimators import FuzzyRegressor, SSFRegressor
 

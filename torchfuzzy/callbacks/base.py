@@ -14,9 +14,9 @@ import torch
 from torchfuzzy.callbacks.optimizers import drop_resized_state, forget_momentum, is_trained
 from torchfuzzy.callbacks.probe import BatchLoss, Probe
 from torchfuzzy.callbacks.rows import batches
-from torchfuzzy.callbacks.traceless import traceless
+from torchfuzzy.callbacks.state import traceless
 from torchfuzzy.errors import FuzzyError, suggest
-from torchfuzzy.learn.editing import all_or_nothing
+from torchfuzzy.learn.edit.editing import all_or_nothing
 from torchfuzzy.lightning_bases import Callback
 from torchfuzzy.nn import Mamdani
 

@@ -10,8 +10,8 @@ from torchfuzzy import learn
 from torchfuzzy.callbacks.base import FuzzyCallback
 from torchfuzzy.callbacks.probe import Probe
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.learn.merging import check_similarity
-from torchfuzzy.learn.pruning import MEASURES, check_limits
+from torchfuzzy.learn.edit.merging import check_similarity
+from torchfuzzy.learn.edit.pruning import MEASURES, check_limits
 from torchfuzzy.nn import Mamdani
 
 

@@ -10,7 +10,7 @@ import torch
 from lightning_utilities import apply_to_collection
 from torch import Tensor, nn
 
-from torchfuzzy.callbacks.traceless import seed_streams
+from torchfuzzy.callbacks.state import seed_streams
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.task import RegressionTask
@@ -57,7 +57,7 @@ def _ancestors(tensors: Iterable[Tensor]) -> set[Any]:
 class Probe:
     """Some training batches of this rank, with the loss on them and the inputs that a layer sees.
 
-    Use it inside :func:`~torchfuzzy.callbacks.traceless.traceless`.
+    Use it inside :func:`~torchfuzzy.callbacks.state.traceless`.
 
     Attributes:
         batches: The batches, on the module's device.

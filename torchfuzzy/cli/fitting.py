@@ -15,7 +15,7 @@ from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.cli.training_data import TrainingData
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.limits import MAX_GRID_INPUTS
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from torchfuzzy.estimators.holdout import HELD_OUT, MIN_ROWS_TO_SCORE
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.report.figures import r2_and_rmse
 
 NO_SCORE = f"No held-out score: that needs {MIN_ROWS_TO_SCORE} rows."

@@ -23,7 +23,7 @@ from torchfuzzy.cli.terminal import counted, listed, note, progress_bar, say
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
 from torchfuzzy.learn import tune
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.nn.tables import encode
 
 

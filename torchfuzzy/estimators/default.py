@@ -18,8 +18,8 @@ from torchfuzzy.estimators.intervals import Calibration
 from torchfuzzy.estimators.rows import Rows, checked_weights
 from torchfuzzy.estimators.summary import rules_table
 from torchfuzzy.learn import grow
-from torchfuzzy.learn.annealing import Progress
-from torchfuzzy.learn.extract import output_variable
+from torchfuzzy.learn.edit.annealing import Progress
+from torchfuzzy.learn.grid.extract import output_variable
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Rule, Variable
 from torchfuzzy.spec.printing import describe

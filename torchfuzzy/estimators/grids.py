@@ -7,7 +7,7 @@ from sklearn.utils import Tags
 from torchfuzzy.estimators.base import RuleRegressor, all_or_nothing
 from torchfuzzy.estimators.columns import numeric_inputs
 from torchfuzzy.learn import Schedule, ssf, wang_mendel
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 
 
 class SSFRegressor(RuleRegressor):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from torchfuzzy.estimators.base import RuleClassifier, all_or_nothing
 from torchfuzzy.estimators.columns import numeric_inputs
 from torchfuzzy.learn import descend, rough_classifier
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 
 
 class RoughFuzzyClassifier(RuleClassifier):
@@ -22,7 +22,7 @@ class RoughFuzzyClassifier(RuleClassifier):
         random_state: The seed.
 
     Attributes:
-        stages_: The centres, decision table and reduct; see :class:`~torchfuzzy.learn.rough.RoughFit`.
+        stages_: The centres, decision table and reduct; see :class:`~torchfuzzy.learn.rough.classifier.RoughFit`.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)

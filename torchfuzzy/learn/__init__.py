@@ -1,19 +1,19 @@
 """Learning, as plain functions on tensors and models."""
 
-from torchfuzzy.learn.annealing import PAPER_SCHEDULE, Schedule, anneal
 from torchfuzzy.learn.cmeans import cmeans
-from torchfuzzy.learn.extract import extract_rules, grid_model
+from torchfuzzy.learn.edit.annealing import PAPER_SCHEDULE, Schedule, anneal
+from torchfuzzy.learn.edit.merging import MergeReport, merge
+from torchfuzzy.learn.edit.pruning import prune, support
+from torchfuzzy.learn.grid.extract import extract_rules, grid_model
+from torchfuzzy.learn.grid.reextraction import reextract
+from torchfuzzy.learn.grid.ssf import ssf
+from torchfuzzy.learn.grid.wang_mendel import wang_mendel
 from torchfuzzy.learn.growing import grow
-from torchfuzzy.learn.merging import MergeReport, merge
 from torchfuzzy.learn.partition import Partition, even_partition
-from torchfuzzy.learn.pruning import prune, support
-from torchfuzzy.learn.reextraction import reextract
-from torchfuzzy.learn.rough import rough_classifier
-from torchfuzzy.learn.roughset import DecisionTable
-from torchfuzzy.learn.ssf import ssf
+from torchfuzzy.learn.rough.classifier import rough_classifier
+from torchfuzzy.learn.rough.decision_table import DecisionTable
 from torchfuzzy.learn.starting import start_from_data
 from torchfuzzy.learn.tuning import data_loss, descend, tune
-from torchfuzzy.learn.wang_mendel import wang_mendel
 
 __all__ = [
     "PAPER_SCHEDULE",

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.learn.annealing import Progress, anneal
+from torchfuzzy.learn.edit.annealing import Progress, anneal
 from torchfuzzy.learn.freezing import holder
 from torchfuzzy.nn import Mamdani
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.learn.growing.fitting import Fit, Problem
 from torchfuzzy.learn.growing.sampling import choose_style, sample
 from torchfuzzy.learn.growing.search import Search

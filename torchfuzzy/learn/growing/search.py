@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from torchfuzzy.learn.annealing import Progress
+from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.learn.growing.fitting import Fit
 from torchfuzzy.learn.growing.heads import Offer
 from torchfuzzy.learn.growing.vocabulary import Premise, Wiring

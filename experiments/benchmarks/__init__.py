@@ -1,0 +1,1 @@
+"""Speed and accuracy beside the peers. Run each with ``python -m experiments.benchmarks.NAME``."""

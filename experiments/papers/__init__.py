@@ -1,0 +1,1 @@
+"""The papers' experiments. Run each with ``python -m experiments.papers.NAME``."""

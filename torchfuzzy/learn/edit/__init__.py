@@ -1,0 +1,1 @@
+"""Changing an existing model in place: pruning, merging and annealing."""

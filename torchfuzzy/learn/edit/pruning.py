@@ -1,0 +1,176 @@
+"""Support, and pruning by it, for any model. Pruning masks rules, and keeps the parameters in place."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
+from torchfuzzy.learn.ranks import total
+from torchfuzzy.nn import Mamdani
+from torchfuzzy.nn.empty_terms import empty_terms
+from torchfuzzy.spec import Condition, Rule
+
+MEASURES = ("share", "mass", "rows")
+
+
+def check_limits(threshold: float | None, max_rules: int | None) -> None:
+    """Refuse a least support or a number of rules that makes no sense."""
+    if (max_rules is not None and max_rules < 1) or not 0 <= (threshold or 0) <= 1:
+        raise FuzzyError("max_rules must be at least 1, and threshold between 0 and 1.")
+
+
+@torch.no_grad()
+def support(model: Mamdani, x: Tensor, measure: str = "share", *, distributed: bool = False) -> Tensor:
+    """How much of ``x`` each active rule serves, ``(rules,)``.
+
+    Args:
+        model: Any model.
+        x: Its inputs, ``(*, inputs)``.
+        measure: ``"share"`` is the rule's mean share of the normalised firing, which also suits Gaussian
+            rules; ``"mass"`` its mean firing strength; ``"rows"`` the share of rows for which it fires.
+        distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
+    """
+    check_choice("support measure", measure, MEASURES)
+    sums = torch.zeros(int(model.active.sum()) + 1, dtype=torch.float64)
+    for rows in row_chunks(model, x):
+        firing = model.firing(rows, normalize=measure == "share")
+        sums[:-1] += (firing.sign() if measure == "rows" else firing).cpu().sum(0, dtype=torch.float64)
+        sums[-1] += len(rows)
+    sums = total(sums, distributed)
+    if not sums[-1]:
+        raise FuzzyError("Support needs at least one row with no missing input.")
+    return sums[:-1] / sums[-1]
+
+
+def _favoured(model: Mamdani, rules: Sequence[Rule]) -> Tensor:
+    """``(classes, rules)``: the class that each rule speaks for, where unbounded outputs may be logits.
+
+    That is its largest conclusion, or the sign of its only one. Other models give no classes.
+    """
+    outputs, bank = model.runtime.system.outputs, model.runtime.outputs
+    if any(output.clamp for output in outputs):
+        return torch.zeros(0, len(rules), dtype=torch.bool)
+    rows = {output.name: row for row, output in enumerate(outputs)}
+    entries = [(rows[c.variable], index, c) for index, rule in enumerate(rules) for c in rule.conclusions]
+    middles = bank.values(model.output_terms)[bank.middles([(c.variable, c.term) for *_, c in entries])].mean(0)
+    logits = torch.full((len(outputs), len(rules)), -math.inf, dtype=torch.float64)
+    logits[[entry[0] for entry in entries], [entry[1] for entry in entries]] = middles.to(logits)
+    if len(outputs) == 1:
+        return torch.cat([logits <= 0, logits > 0])
+    return logits.argmax(0) == torch.arange(len(outputs))[:, None]
+
+
+def _best_of_each_class(model: Mamdani, rules: Sequence[Rule], x: Tensor, shares: Tensor, distributed: bool) -> Tensor:
+    """Which of the active ``rules`` does most for each class, where the outputs are the classes' scores."""
+    needed = torch.zeros(len(rules), dtype=torch.bool)
+    served = torch.zeros(model.out_features, len(rules), dtype=torch.float64)
+    for rows in row_chunks(model, x) if len(served) > 1 else ():
+        winners = model(rows).nan_to_num(-math.inf).argmax(1).cpu()
+        served.index_add_(0, winners, model.firing(rows, normalize=True).cpu().double())
+    served = total(served, distributed)
+    # The rule that fires most on a rare class's rows may speak for a common one, and the class may win no row yet.
+    favoured = _favoured(model, rules)
+    for index, own in enumerate(favoured):
+        if own.any():
+            merit = served[index] if len(served) > 1 and served[index, own].any() else shares
+            needed[merit.where(own, -1.0).argmax()] = True
+    wanting = (served.sum(1) > 0) & (~favoured.any(1) if len(favoured) == len(served) else True)
+    needed[served[wanting].argmax(1)] = True
+    return needed
+
+
+def _last_of_their_kind(
+    model: Mamdani, rules: Sequence[Rule], x: Tensor, kept: Tensor, shares: Tensor, distributed: bool
+) -> Tensor:
+    """Which of the active ``rules`` must stay beside ``kept``, so that no output, category or row loses its last."""
+    system = model.runtime.system
+    needed = torch.tensor([not rule.premise.parts for rule in rules], dtype=torch.float64)
+    # Each group is the rules that conclude one output or category, with whether a row that fires none gives NaN.
+    groups: dict[tuple[bool, ...], bool] = {}
+    empty = set(empty_terms(system))
+    answered = [{c.variable for c in rule.conclusions if (c.variable, c.term) not in empty} for rule in rules]
+    for output in system.outputs:
+        members = tuple(output.name in names for names in answered)
+        groups[members] = groups.get(members, False) or (output.default is None and not system.fallback)
+        for name in output.terms if output.is_categorical else ():
+            groups.setdefault(tuple(Condition(output.name, name) in rule.conclusions for rule in rules), False)
+    for members in filter(any, groups):
+        needed[shares.where(torch.tensor(members), -1.0).argmax()] = 1.0
+    without_default = [torch.tensor(members) for members, gives_nan in groups.items() if gives_nan]
+    for rows in row_chunks(model, x) if without_default else ():
+        firing = model.firing(rows, normalize=True).cpu().double()
+        for own in (firing * group for group in without_default):
+            stranded = own[(own[:, kept].sum(1) == 0) & (own.sum(1) > 0)]
+            needed[stranded.argmax(1)] = 1.0
+    return total(needed, distributed) > 0
+
+
+def _unanswered(model: Mamdani, x: Tensor, distributed: bool) -> int:
+    """How many of the predictions for ``x`` are NaN."""
+    count = sum(int(model(rows).isnan().sum()) for rows in row_chunks(model, x))
+    return int(total(torch.tensor(count), distributed))
+
+
+@torch.no_grad()
+def prune(
+    model: Mamdani,
+    x: Tensor,
+    threshold: float | None = None,
+    *,
+    max_rules: int | None = None,
+    measure: str = "share",
+    loss: Loss | None = None,
+    tolerance: float = 0.05,
+    logits: bool = True,
+    distributed: bool = False,
+) -> list[int]:
+    """Mask the rules of low :func:`support`, and return their places in ``model.all_rules``.
+
+    Some rules always stay: ``otherwise``; the best supported rule of each output; the rule that does most for
+    each class, however rare; and any without which a row of ``x`` would become NaN.
+
+    Args:
+        model: Any model.
+        x: Its inputs.
+        threshold: The least support that a rule needs. By default half the mean support, or 0 with ``max_rules``.
+        max_rules: The most rules to keep.
+        measure: The measure of support.
+        loss: If given, fewer rules go until it has risen by at most a share ``tolerance``.
+        tolerance: See ``loss``.
+        logits: Whether numeric outputs may be the scores of classes. Give ``False`` for a hidden layer or a
+            regression, where a rule for each "class" would stay for no reason.
+        distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
+    """
+    check_limits(threshold, max_rules)
+    active = model.active
+    if not active.any():
+        return []
+    shares = support(model, x, measure, distributed=distributed)
+    if threshold is None:
+        threshold = float(shares.mean()) / 2 if max_rules is None else 0.0
+    weakest = shares.argsort(stable=True)
+    count = max(int((shares < threshold).sum()), len(shares) - (max_rules or len(shares)))
+    kept = torch.ones_like(shares, dtype=torch.bool).index_fill(0, weakest[:count], False)
+    if not count:
+        return []
+    system = model.runtime.system
+    rules = [rule for rule, is_active in zip(system.rules, active.tolist(), strict=True) if is_active]
+    essential = _last_of_their_kind(model, rules, x, kept, shares, distributed)
+    if logits and not any(output.is_categorical for output in system.outputs):
+        essential |= _best_of_each_class(model, rules, x, shares, distributed)
+    candidates = weakest[~essential[weakest]]
+    count = max(int((shares[candidates] < threshold).sum()), len(shares) - (max_rules or len(shares)))
+    dropped = active.nonzero()[:, 0][candidates[:count]]
+    before = loss() if loss and len(dropped) else 0.0
+    unanswered = _unanswered(model, x, distributed)
+    with all_or_nothing(model):
+        while True:
+            model.active = active.index_fill(0, dropped, False)
+            # A far tail can answer a row with a share of the firing that rounds to 0.
+            answers = _unanswered(model, x, distributed) <= unanswered
+            if not len(dropped) or (answers and (loss is None or within(loss(), before, tolerance))):
+                return sorted(dropped.tolist())
+            dropped = dropped[: len(dropped) // 2]

@@ -1,0 +1,1 @@
+"""The c-means and rough-set classifier, and the decision tables that it reduces."""

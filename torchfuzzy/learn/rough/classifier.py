@@ -1,0 +1,173 @@
+"""The c-means and rough-set classifier: cluster each class, name the centres, and reduce the table of names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.cmeans import cmeans
+from torchfuzzy.learn.partition import column_variable
+from torchfuzzy.learn.rough.decision_table import ANY, DecisionTable
+from torchfuzzy.learn.rough.scoring import MATCH, Editor, Judge
+from torchfuzzy.nn import Mamdani, memberships
+from torchfuzzy.spec import Clause, Condition, Gaussian, Rule, Variable
+from torchfuzzy.spec.names import default_names, ordered_names, rounded
+
+MAX_TABLE_ROWS, MAX_SCORED_ROWS, MAX_CLUSTERED_ROWS, MAX_REDUCTS = 400, 2048, 4096, 64
+_SIZES = {"lowest": "tiny", "highest": "huge"}
+
+
+def size_terms(variable: Variable, count: int) -> Variable:
+    """``variable`` with ``count`` evenly spaced Gaussians, from ``tiny`` through ``medium`` to ``huge``."""
+    sigma = variable.span / (count - 1) / np.sqrt(-2 * np.log(MATCH))
+    names = [_SIZES.get(name, name.replace("low", "small").replace("high", "large")) for name in ordered_names(count)]
+    centres = np.linspace(*variable.range, count).tolist()
+    terms = [Gaussian(rounded(centre, variable.span), rounded(sigma, 10 * sigma)) for centre in centres]
+    return replace(variable, terms=dict(zip(names, terms, strict=True)))
+
+
+def class_centres(x: Tensor, y: Tensor, clusters: int = 2, seed: int = 0) -> Tensor:
+    """C-means centres ``(classes, features, clusters)`` of each feature within each class, in one batch."""
+    ordered = [x[y == label].T.sort(1).values for label in range(int(y.max()) + 1)]
+    size = min(MAX_CLUSTERED_ROWS, max(part.shape[1] for part in ordered))
+    points, weights = x.new_zeros(2, len(ordered), x.shape[1], size)
+    for label, part in enumerate(ordered):
+        kept = part[:, torch.linspace(0, part.shape[1] - 1, min(size, part.shape[1])).round().long()]
+        points[label, :, : kept.shape[1]], weights[label, :, : kept.shape[1]] = kept, 1.0
+    found = cmeans(points.unsqueeze(3), clusters, weights=weights, tolerance=1e-4, max_iterations=100, seed=seed)
+    return found.centres.squeeze(3).sort(2).values
+
+
+def _decision_table(x: Tensor, y: Tensor, centres: Tensor, named: Tensor) -> DecisionTable:
+    """The combinations of its class's terms that some row is nearest to: the commonest, if there are very many."""
+    values = torch.empty_like(x, dtype=torch.long)
+    for label, (own, terms) in enumerate(zip(centres, named, strict=True)):
+        borders = ((own[:, 1:] + own[:, :-1]) / 2).contiguous()
+        values[y == label] = terms.gather(1, torch.searchsorted(borders, x[y == label].T.contiguous())).T
+    table = DecisionTable(values.numpy(), y.numpy()).restricted(range(x.shape[1]))
+    rank = np.empty(len(table))
+    for label in range(len(centres)):
+        rank[table.decisions == label] = np.arange((table.decisions == label).sum())
+    return table.take(np.sort(np.argsort(rank, kind="stable")[: max(MAX_TABLE_ROWS, len(centres))]))
+
+
+def _choose_features(table: DecisionTable, judge: Judge, *, extend: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The most accurate reduct, and it with the further features that each add half a point of accuracy."""
+
+    def hits(features: Sequence[int]) -> int:
+        return judge(table.restricted(features).without_conflicts())
+
+    reduct = features = max(table.reducts()[:MAX_REDUCTS], key=hits)
+    best, pool = hits(reduct), [feature for feature in range(table.values.shape[1]) if feature not in reduct]
+    while extend and pool:
+        gains = {feature: hits((*features, feature)) for feature in pool}
+        first, *pool = sorted(pool, key=lambda feature: -gains[feature])[:24]
+        if gains[first] - best < max(1.5, len(judge.y) / 200):
+            break
+        features, best = tuple(sorted((*features, first))), gains[first]
+    return reduct, features
+
+
+@dataclass(frozen=True)
+class RoughFit:
+    """Each stage of :func:`rough_classifier`.
+
+    Attributes:
+        inputs: The variables, with all their terms.
+        output: The classes.
+        centres: ``(classes, features, clusters)``.
+        table: The decision table. Its values are places among each variable's terms.
+        reduct: The chosen reduct.
+        features: The reduct, and any features added for accuracy.
+        rules: The reduced table.
+    """
+
+    inputs: tuple[Variable, ...]
+    output: Variable
+    centres: Tensor
+    table: DecisionTable
+    reduct: tuple[int, ...]
+    features: tuple[int, ...]
+    rules: DecisionTable
+
+    def model(self, table: DecisionTable | None = None) -> Mamdani:
+        """The model of ``rules``, or of another table over the same terms."""
+        table = self.rules if table is None else table
+        scales = [
+            [Condition(variable.name, name) for name in variable.terms] for variable in (*self.inputs, self.output)
+        ]
+        rules = [
+            Rule(
+                Clause("and", tuple(scales[f][value] for f, value in enumerate(table.values[row]) if value != ANY)),
+                (scales[-1][table.decisions[row]],),
+            )
+            for row in np.argsort(table.decisions, kind="stable")
+        ]
+        return Mamdani(self.inputs, [self.output], rules, defuzzifier="vote", fallback=MATCH, dtype=torch.float64)
+
+
+def rough_classifier(
+    x: Tensor,
+    y: Tensor,
+    terms: int = 9,
+    clusters: int = 2,
+    *,
+    universe: str = "feature",
+    reduce: bool = True,
+    extend: bool = True,
+    input_names: Sequence[str] | None = None,
+    output: Variable | None = None,
+    seed: int = 0,
+) -> RoughFit:
+    """Learn rules from ``x`` ``(rows, features)`` and classes ``y``, numbered from 0. Call ``.model()`` on the result.
+
+    Args:
+        x: The features.
+        y: The classes.
+        terms: Gaussian terms for each feature.
+        clusters: C-means centres for each feature within each class.
+        universe: ``"feature"`` lays the terms over each feature's range, and ``"shared"`` over one range for all.
+        reduce: Whether to reduce the decision table.
+        extend: Whether features beyond the reduct may be added where they raise the training accuracy.
+        input_names: The features' names.
+        output: A categorical variable that names the classes.
+        seed: The seed of c-means, and of the sample of rows that scores candidates.
+    """
+    check_choice("universe", universe, ("feature", "shared"))
+    for name, count, least in (("terms", terms, 2), ("clusters", clusters, 1)):
+        if not isinstance(count, int | np.integer) or count < least:
+            raise FuzzyError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    x, y = x.detach().cpu().double(), y.cpu().long()
+    if x.dim() != 2 or not x.numel() or y.shape != x.shape[:1] or y.min() < 0 or not y.bincount().all():
+        raise FuzzyError("x must be (rows, features), and y one class for each row, numbered from 0 with none unused.")
+    names = input_names or default_names("x", x.shape[1])
+    fills = bool(x.isnan().any())
+    with np.errstate(over="ignore"):  # a column whose medians overflow is refused by name
+        inputs = [
+            column_variable(name, column, fills=fills, classes=y.numpy())[0]
+            for name, column in zip(names, x.T.numpy(), strict=True)
+        ]
+    x = x.where(~x.isnan(), x.new_tensor([variable.default or 0.0 for variable in inputs]))
+    x = x.clamp(*x.new_tensor([variable.range for variable in inputs]).T)
+    whole = min(variable.range[0] for variable in inputs), max(variable.range[1] for variable in inputs)
+    inputs = [size_terms(replace(v, range=whole) if universe == "shared" else v, terms) for v in inputs]
+    centres = class_centres(x, y, clusters, seed)
+    named = torch.stack([memberships(v, centres[:, f]).argmax(-1) for f, v in enumerate(inputs)], 1)
+    table = _decision_table(x, y, centres, named)
+    output = output or Variable.categorical("class", map(str, range(len(centres))))
+    reduct = features = tuple(range(len(inputs)))
+    rules = table.without_conflicts()
+    if reduce:
+        rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:MAX_SCORED_ROWS]
+        degrees = torch.stack([memberships(v, x[rows, f]).T for f, v in enumerate(inputs)]).float()
+        judge = Judge(degrees, y[rows], len(centres))
+        reduct, features = _choose_features(table, judge, extend=extend)
+        rules = table.restricted(features).without_conflicts()
+        editor = Editor(judge, rules.reduced_values(Editor(judge, rules).accept))
+        for row in reversed(range(len(editor.table))):
+            editor.accept(row, None)
+        rules = editor.table.take(editor.kept)
+    return RoughFit(tuple(inputs), output, centres, table, reduct, features, rules)

@@ -34,7 +34,8 @@ def moved(value: Any, dtype: torch.dtype, device: torch.device) -> Any:
         return value.to(device, dtype if value.is_floating_point() else None, non_blocking=device.type == "cuda")
     if isinstance(value, ConstantTables):
         return value.to(dtype, device)
-    if isinstance(value, list | tuple) and value and isinstance(value[0], Tensor | ConstantTables | tuple):
+    is_table_list = isinstance(value, list) and value and isinstance(value[0], Tensor | ConstantTables | tuple)
+    if is_table_list or isinstance(value, tuple):
         return getattr(value, "_make", type(value))([moved(item, dtype, device) for item in value])
     return value
 

@@ -1,10 +1,14 @@
 """Output terms that hold nothing within their range, so that a rule which concludes one gives no answer."""
 
+from functools import partial
+
 import torch
 
-from torchfuzzy.functional.curves import family_named
-from torchfuzzy.nn.bank import Key, Shapes, TermBank, family, inner_range
-from torchfuzzy.nn.static import floats
+from torchfuzzy.functional.families import family_named
+from torchfuzzy.inference.constants import floats
+from torchfuzzy.inference.parameters.axes import inner_range
+from torchfuzzy.inference.parameters.bank import Key, TermBank, family
+from torchfuzzy.inference.parameters.groups import TermGroup
 from torchfuzzy.spec import System
 
 _LEAST_AREA = 1e-25
@@ -25,8 +29,8 @@ def empty_terms(system: System) -> list[Key]:
             by_family.setdefault(family(bank.term(key)), []).append(key)
         low, high = inner_range(output)
         for name, keys in by_family.items():
-            numbers = Shapes(bank, keys)(values)
-            curve = family_named(name).curve(numbers.unsqueeze(1))
+            numbers = TermGroup(bank, keys)(values)
+            curve = partial(family_named(name).membership, parameters=numbers.unsqueeze(1))
             ends = floats([[low], [high]]).expand(-1, len(keys))
             landmarks = family_named(name).landmarks(numbers).reshape(-1, len(keys))
             cuts = torch.cat([landmarks, ends]).clamp(low, high).sort(0).values

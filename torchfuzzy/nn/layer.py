@@ -7,12 +7,14 @@ import torch
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.limits import check_size
-from torchfuzzy.nn.bank import TermBank, axis
+from torchfuzzy.inference.parameters.axes import axis
+from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.nn.mamdani import Mamdani
 from torchfuzzy.spec import Clause, Condition, Constant, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names
 
-INPUT_RANGE, OUTPUT_RANGE = (-2.0, 2.0), (-4.0, 4.0)
+INPUT_RANGE = (-2.0, 2.0)
+OUTPUT_RANGE = (-4.0, 4.0)
 """Nothing is clamped to these. Their lengths set how far one optimiser step moves a centre or a conclusion."""
 
 
@@ -21,6 +23,13 @@ def _names(given: Sequence[str] | None, stem: str, count: int) -> list[str]:
     if len(names) != count:
         raise FuzzyError(f"There are {len(names)} names for {count} features.")
     return names
+
+
+def _draw_points(bank: TermBank, changes: torch.Tensor | None) -> None:
+    if changes is not None:
+        _, scale = axis(next(iter(bank.variables.values())))
+        points = slice(bank.decoder.sizes[1])
+        changes[points].normal_(0, 1 / scale).sub_(bank.decoder.start[points].to(changes))
 
 
 class MamdaniLayer(Mamdani):
@@ -79,12 +88,5 @@ class MamdaniLayer(Mamdani):
     def reset_parameters(self) -> None:
         """Draw centres and conclusions from the unit normal distribution, and put the sigmas back."""
         super().reset_parameters()
-
-        def draw(bank: TermBank, raw: torch.Tensor | None) -> None:
-            if raw is not None:
-                scale = axis(next(iter(bank.variables.values())))[1]
-                points = slice(bank.decoder.sizes[1])
-                raw[points].normal_(0, 1 / scale).sub_(bank.decoder.start[points].to(raw))
-
-        draw(self.runtime.inputs, self.input_terms)
-        draw(self.runtime.outputs, self.output_terms)
+        _draw_points(self.runtime.inputs, self.input_terms)
+        _draw_points(self.runtime.outputs, self.output_terms)

@@ -1,7 +1,6 @@
 """The one module that holds every fuzzy system."""
 
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,11 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.nn.empty_terms import describe_empty, empty_terms
+from torchfuzzy.inference.choosing import check_operators
+from torchfuzzy.inference.empty_terms import describe_empty, empty_terms
+from torchfuzzy.inference.plan import Forms
+from torchfuzzy.nn.frozen import Frozen
+from torchfuzzy.nn.rows import by_rows
 from torchfuzzy.nn.rule_base import RuleBase
 from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.printing import describe
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
 
 class Mamdani(RuleBase):
     """A differentiable fuzzy system, from ``(*, inputs)`` to ``(*, outputs)``.
+
+    With the default operators (Mamdani and Assilian, 1975), rule r fires at ``wᵣ = min μ(xᵢ)`` over its conditions,
+    the output set is ``μ(y) = maxᵣ min(wᵣ, μᵣ(y))``, and the result is its centroid, ``∫ y μ(y) dy / ∫ μ(y) dy``.
 
     Args:
         inputs: The input variables, in the order of the last axis.
@@ -63,6 +69,7 @@ class Mamdani(RuleBase):
     ) -> None:
         settings |= {"conjunction": conjunction, "implication": implication}
         settings |= {"aggregation": aggregation, "defuzzifier": defuzzifier}
+        check_operators(settings)
         system = System.build(inputs, outputs, rules, **settings)
         if empty := empty_terms(system):
             raise FuzzyError(describe_empty(system, empty[0]))
@@ -75,29 +82,13 @@ class Mamdani(RuleBase):
         RuleBase.__init__(model, System.build(**vars(system)), None, dtype)
         return model
 
-    def _per_row(self, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-        count = len(self.runtime.system.inputs)
-        if not isinstance(x, Tensor):
-            raise FuzzyError(f"A model takes a tensor, not {type(x).__name__}. For a table, call predict.")
-        if x.dim() == 0 or x.shape[-1] != count:
-            raise FuzzyError(
-                f"The input has shape {tuple(x.shape)}, but its last axis must hold the {count} "
-                f"input{'s' * (count > 1)}: {', '.join(self.input_names[:8])}{', ...' * (count > 8)}."
-            )
-        rows = x if x.dim() == 2 else x.reshape(-1, count)
-        dtype = x.dtype if x.is_floating_point() else self.dtype
-        if x.dtype not in (torch.float32, torch.float64):
-            rows = rows.float() if x.is_floating_point() or x.is_mps else rows.double()
-        device = "cpu" if x.is_cpu else x.device.type
-        autocast = device != "meta" and torch.is_autocast_enabled(device)
-        with torch.autocast(device, enabled=False) if autocast else nullcontext():
-            result = function(rows)
-        result = result if autocast or result.dtype == dtype else result.to(dtype)
-        return result if x.dim() == 2 else result.reshape(*x.shape[:-1], result.shape[1])
-
     def forward(self, x: Tensor) -> Tensor:
         """The outputs for ``x``, computed in float64 if ``x`` is, and otherwise in float32."""
-        return self._per_row(x, lambda rows: self.runtime.outputs_of(rows, self.raw))
+        return by_rows(partial(self.runtime.infer, parameters=self.vectors), x, self.runtime.system, self.dtype)
+
+    def _firing(self, x: Tensor, kind: str, *, masked: bool = False) -> Tensor:
+        function = partial(self.runtime.firing, parameters=self.vectors, kind=kind, masked=masked)
+        return by_rows(function, x, self.runtime.system, self.dtype)
 
     def firing(self, x: Tensor, *, normalize: bool = False, masked: bool = False) -> Tensor:
         """Each active rule's firing strength times its weight, ``(*, rules)``.
@@ -108,12 +99,22 @@ class Mamdani(RuleBase):
             masked: Give a column for each of :attr:`all_rules`, as if none were masked.
         """
         self._read_mask()
-        return self._per_row(x, partial(self.runtime.firing, raw=self.raw, normalize=normalize, masked=masked))
+        return self._firing(x, "shares" if normalize else "strengths", masked=masked)
 
     def coverage(self, x: Tensor) -> Tensor:
         """The strongest firing for each row, ``(*,)``. It is 0 where no rule but ``otherwise`` fires."""
-        strongest = partial(self.runtime.firing, raw=self.raw, normalize=False, masked=False, strongest=True)
-        return self._per_row(x, strongest).squeeze(-1)
+        return self._firing(x, "strongest").squeeze(-1)
+
+    def forms(self) -> dict[str, Forms]:
+        """The forms of firing and of defuzzification that give each output, the same on every device.
+
+        ``docs/architecture.md`` says what each one does, and when it is picked.
+        """
+        return self.runtime.plan(torch.float64, torch.device("cpu")).forms()
+
+    def frozen(self) -> Frozen:
+        """A copy for inference, with its tables worked out once. It suits ``torch.compile`` and CUDA graphs."""
+        return Frozen(self)
 
     def predict(self, table: Any) -> DataFrame:
         """The outputs for a DataFrame, whose columns are matched by name, or for an array in input order."""
@@ -149,4 +150,4 @@ class Mamdani(RuleBase):
         return f"inputs={len(self.input_names)}, outputs={len(self.output_names)}, rules={int(self.active.sum())}"
 
     def __str__(self) -> str:
-        return describe(self.system)
+        return repr(self) if self.mask.is_meta else describe(self.system)

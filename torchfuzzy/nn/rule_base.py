@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.inference.parameters.describing import describe
+from torchfuzzy.inference.parameters.vectors import Parameters, is_active
+from torchfuzzy.inference.runtime import Runtime
+from torchfuzzy.inference.tracing import is_traced
 from torchfuzzy.nn import stored
-from torchfuzzy.nn.batches import is_traced
-from torchfuzzy.nn.engine import Raw
-from torchfuzzy.nn.runtime import Runtime, is_on
 from torchfuzzy.spec import Condition, Rule, System, Variable
 from torchfuzzy.spec.system import LEAST_GAP
 
@@ -21,6 +23,15 @@ _VECTORS = ("input_terms", "output_terms", "rule_weights")
 def _trainable(dtype: torch.dtype) -> torch.dtype:
     """The parameters' dtype in a model of ``dtype``. In float16, Adam's own numbers underflow and give NaN."""
     return torch.float32 if dtype == torch.float16 else dtype
+
+
+def _converted(convert: Callable[[Tensor], Tensor], mask: Tensor, tensor: Tensor) -> Tensor:
+    result = convert(tensor)
+    return result if tensor is mask or result.dtype != torch.float16 else tensor.to(result.device, torch.float32)
+
+
+def _add_structure(module: RuleBase, state: dict[str, Any], prefix: str, _: Any) -> None:
+    state[prefix + "structure"] = module.structure
 
 
 class RuleBase(nn.Module):
@@ -39,13 +50,14 @@ class RuleBase(nn.Module):
         self.register_buffer("mask", torch.empty(0, device=device, dtype=dtype))
         for name in _VECTORS:
             self.register_parameter(name, None)
+        self.register_state_dict_post_hook(_add_structure)
         self.rebuild(system)
 
     @torch.inference_mode(False)
     def rebuild(self, system: System) -> None:
         """Become ``system``, with all its rules active. Parameters change size, so make a new optimiser."""
-        self.runtime, self._packed = Runtime(system), b""
-        self.runtime.prepare(self.device)
+        self._set_runtime(Runtime(system))
+        self.runtime.move_to(self.device)
         self.mask = self.mask.new_ones(len(system.rules))
         weights = len(system.rules) * system.train_weights
         sizes = len(self.runtime.inputs.decoder.start), len(self.runtime.outputs.decoder.start), weights
@@ -56,7 +68,8 @@ class RuleBase(nn.Module):
                 setattr(self, name, nn.Parameter(start) if size else None)
             else:
                 # Passing through another dtype makes autograd forget the old size.
-                vector.grad, vector.data = None, start.to(torch.complex64)
+                vector.grad = None
+                vector.data = start.to(torch.complex64)
                 vector.data = start
 
     @torch.no_grad()
@@ -68,26 +81,28 @@ class RuleBase(nn.Module):
 
     def rewire(self, rules: Sequence[Rule]) -> None:
         """Replace each of ``runtime.system.rules`` by another on the same terms. An optimiser may go on running."""
-        self.runtime, self._packed = self.runtime.with_rules(tuple(rules)), b""
+        self._set_runtime(self.runtime.with_rules(tuple(rules)))
 
     def bookmark(self) -> Callable[[], None]:
         """A function that undoes all later edits of the mask, the wiring and the parameters' values."""
-        runtime, active = self.runtime, self.active
-        values = [(vector, vector.detach().clone()) for vector in self.raw[:3] if vector is not None]
+        values = [(vector, vector.detach().clone()) for vector in self.parameters()]
+        return partial(self._restore, self.runtime, self.active, values)
 
-        def undo() -> None:
-            if self.runtime is not runtime:
-                self.runtime, self._packed = runtime, b""
-            self.active = active
-            for vector, value in values:
-                vector.detach().copy_(value)
+    def _restore(self, runtime: Runtime, active: Tensor, values: list[tuple[nn.Parameter, Tensor]]) -> None:
+        if self.runtime is not runtime:
+            self._set_runtime(runtime)
+        self.active = active
+        for vector, value in values:
+            vector.detach().copy_(value)
 
-        return undo
+    def _set_runtime(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._packed = b""
 
     @property
-    def raw(self) -> Raw:
+    def vectors(self) -> Parameters:
         """The trainable vectors and the mask."""
-        return Raw(self.input_terms, self.output_terms, self.rule_weights, self.mask)
+        return Parameters(self.input_terms, self.output_terms, self.rule_weights, self.mask)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -122,7 +137,7 @@ class RuleBase(nn.Module):
     def _read_mask(self) -> None:
         """Catch up with the buffer, which averaging and loading write into."""
         if not is_traced() and not self.mask.is_meta:
-            self.runtime.set_active(is_on(self.mask).cpu())
+            self.runtime.set_active(is_active(self.mask).cpu())
 
     @property
     def active(self) -> Tensor:
@@ -141,8 +156,8 @@ class RuleBase(nn.Module):
     def snapshot(self) -> System:
         """The system as training has left it, masked rules included."""
         system = self.runtime.system
-        inputs, renamed = self.runtime.inputs.describe(self.input_terms)
-        outputs, renamed_outputs = self.runtime.outputs.describe(self.output_terms)
+        inputs, renamed = describe(self.runtime.inputs, self.input_terms)
+        outputs, renamed_outputs = describe(self.runtime.outputs, self.output_terms)
         renamed |= renamed_outputs
 
         def rename(c: Condition) -> Condition:
@@ -165,12 +180,12 @@ class RuleBase(nn.Module):
     @property
     def inputs(self) -> tuple[Variable, ...]:
         """The input variables, with their terms' present numbers."""
-        return tuple(self.runtime.inputs.describe(self.input_terms)[0])
+        return tuple(describe(self.runtime.inputs, self.input_terms)[0])
 
     @property
     def outputs(self) -> tuple[Variable, ...]:
         """The output variables, with their terms' present numbers."""
-        return tuple(self.runtime.outputs.describe(self.output_terms)[0])
+        return tuple(describe(self.runtime.outputs, self.output_terms)[0])
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -193,11 +208,7 @@ class RuleBase(nn.Module):
         self._packed = self._packed or stored.pack(self.runtime.system)
         return torch.frombuffer(bytearray(self._packed), dtype=torch.uint8)
 
-    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        destination[prefix + "structure"] = self.structure
-
-    def _fit_state(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
+    def _fit_state(self, missing: list[str], _: nn.Module, state: dict[str, Any], prefix: str, *__: Any) -> None:
         """Take on the structure in ``state``, so that the other entries fit."""
         key = prefix + "structure"
         if key not in state:
@@ -214,26 +225,19 @@ class RuleBase(nn.Module):
             self.rebuild(system)
         state.pop(key, None)
 
+    # Private: no public hook is sure to run after the user's own, which may rename keys.
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        def fit(_: nn.Module, state: dict[str, Any], *__: Any) -> None:
-            self._fit_state(state, prefix, missing=rest[2])
-
-        # As the last hook, it sees the keys that the user's own hooks have renamed.
-        with self.register_load_state_dict_pre_hook(fit):
+        missing_keys = rest[2]
+        with self.register_load_state_dict_pre_hook(partial(self._fit_state, missing_keys)):
             super()._load_from_state_dict(state_dict, prefix, *rest)
         self._read_mask()
-        self.runtime.prepare(self.device)
+        self.runtime.move_to(self.device)
 
+    # Private: every cast and move goes through it, and the constant tables must follow before a call is traced.
+    @torch.inference_mode(False)
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        active, mask = self.active, self.mask
-
-        def convert(tensor: Tensor) -> Tensor:
-            result = fn(tensor)
-            return (
-                result if tensor is mask or result.dtype != torch.float16 else tensor.to(result.device, torch.float32)
-            )
-
-        super()._apply(convert, recurse)
+        active = self.active
+        super()._apply(partial(_converted, fn, self.mask), recurse)
         self.active = active  # to_empty leaves no values.
-        self.runtime.prepare(self.device)
+        self.runtime.move_to(self.device)
         return self

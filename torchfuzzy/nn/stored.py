@@ -9,7 +9,7 @@ import torch
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.limits import MAX_STRUCTURE_BYTES, check_limit
-from torchfuzzy.nn.bank import TermBank, output_bank
+from torchfuzzy.inference.parameters.bank import TermBank, output_bank
 from torchfuzzy.spec import System
 
 
@@ -42,17 +42,21 @@ def unpack(state: dict[str, Any], prefix: str) -> System:
 
 def _from_version_1(system: System, state: dict[str, Any], prefix: str) -> System:
     """Version 1 holds points in place of their changes, calls the mask ``active``, and has no least gap."""
-    outputs, dtype = output_bank(system), torch.get_default_dtype()
+    outputs = output_bank(system)
+    dtype = torch.get_default_dtype()
     for name, bank in (("input_terms", TermBank(system.inputs)), ("output_terms", outputs)):
-        points, written = state.get(prefix + name), bank.decoder.start
+        points = state.get(prefix + name)
+        written = bank.decoder.start
         if points is not None and points.shape == written.shape:
-            stored, dtype = points.detach().cpu().double(), points.dtype
+            dtype = points.dtype
+            stored = points.detach().cpu().double()
             has_moved = stored != written.float()
             state[prefix + name] = ((stored - written) * has_moved).to(points)
     if prefix + "active" in state:
         device = next((state[key].device for key in state if key.startswith(prefix) and "_terms" in key), None)
         state[prefix + "mask"] = state.pop(prefix + "active").to(device, dtype)
-    change, gapless = state.get(prefix + "output_terms"), replace(system, least_gap=0.0)
+    change = state.get(prefix + "output_terms")
+    gapless = replace(system, least_gap=0.0)
     if change is None or change.shape != outputs.decoder.start.shape:
         return system
     return system if torch.equal(outputs.values(change), output_bank(gapless).values(change)) else gapless

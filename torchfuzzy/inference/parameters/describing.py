@@ -15,6 +15,8 @@ from torchfuzzy.spec.terms import POINT
 
 def describe(bank: TermBank, changes: Tensor | None) -> tuple[list[Variable], dict[Key, str]]:
     """The variables with their terms' present numbers, and the new names of terms named by value."""
+    if changes is not None and changes.is_meta:
+        raise FuzzyError("A model on the meta device has no numbers. Load a state with assign=True, or call to_empty.")
     values = bank.values(changes)
     if values.isnan().any():
         raise FuzzyError("Training has diverged: the model's parameters are NaN. Lower the learning rate.")

@@ -11,8 +11,8 @@ import torch
 import torchfuzzy as fz
 from tests.systems import SYSTEMS
 from torchfuzzy import estimators
+from torchfuzzy.data.encoding import encode
 from torchfuzzy.formats import fis, fll
-from torchfuzzy.nn.tables import encode
 
 pytestmark = pytest.mark.filterwarnings("ignore:A .fis file cannot clamp")
 

@@ -13,9 +13,9 @@ import torchfuzzy as fz
 from torchfuzzy.cli.methods import DEFAULT_METHOD, METHODS, TASKS, check_options
 from torchfuzzy.cli.options import AsJson, Data, Dialect, Model, NoFallback, NoFill, Resolution, Seed, reads_table
 from torchfuzzy.cli.outputs import MODEL_SUFFIXES, check_output, check_text_output, writer_options
-from torchfuzzy.cli.settings import ReadSettings
 from torchfuzzy.cli.stopping import stopped_by_signals
 from torchfuzzy.cli.terminal import say
+from torchfuzzy.data.settings import ReadSettings
 from torchfuzzy.errors import FuzzyError, check_choice
 
 app = typer.Typer(
@@ -85,7 +85,7 @@ def fit(
         _refuse("does not go with --from", columns=columns, drop=drop, categorical=categorical)
         check_choice("way to tune", tune or _TUNERS[0], _TUNERS)
 
-        from torchfuzzy.cli import tuning
+        from torchfuzzy.cli.commands import tune as tuning
 
         plan = tuning.Plan(tune or _TUNERS[0], freeze or (), freeze_rule or (), seed)
         tuning.run(source, data, target, plan, settings, out, options, as_json=as_json)
@@ -99,12 +99,22 @@ def fit(
         if method == "rough" and not no_fallback:
             raise FuzzyError(f"{out} cannot hold the fallback of --method rough. Give --no-fallback, or save as .json.")
 
-    from torchfuzzy.cli import fitting, training_data
+    from torchfuzzy.cli.commands.fit import run
+    from torchfuzzy.data.training import load
 
-    training = training_data.load(
-        data, target, columns or (), drop or (), settings, METHODS[method], task=task, categorical=categorical or ()
+    chosen = METHODS[method]
+    training = load(
+        data,
+        target,
+        columns or (),
+        drop or (),
+        settings,
+        tasks=chosen.tasks,
+        text_inputs=chosen.text_inputs,
+        task=task,
+        categorical=categorical or (),
     )
-    fitting.run(training, method, limits, seed, out, options, as_json=as_json)
+    run(training, method, limits, seed, out, options, as_json=as_json)
 
 
 @app.command()
@@ -122,9 +132,9 @@ def predict(
     check_output(out, model, data)
     check_text_output(out)
 
-    from torchfuzzy.cli import predicting
+    from torchfuzzy.cli.commands.predict import run
 
-    predicting.run(model, data, out, settings, probabilities=probabilities, as_json=as_json)
+    run(model, data, out, settings, probabilities=probabilities, as_json=as_json)
 
 
 @app.command()
@@ -146,9 +156,9 @@ def explain(
         check_output(out, model, data)
         check_text_output(out)
 
-    from torchfuzzy.cli import explaining
+    from torchfuzzy.cli.commands.explain import run
 
-    explaining.run(model, data, row or (), out, output, settings, as_json=as_json)
+    run(model, data, row or (), out, output, settings, as_json=as_json)
 
 
 @app.command()
@@ -171,17 +181,17 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise FuzzyError(f"--out {out}: the report is a web page, so end the name with .html.")
 
-    from torchfuzzy.cli import reporting
+    from torchfuzzy.cli.commands.report import run
 
-    reporting.run(models[0] if models else None, data, out, target, seed, settings)
+    run(models[0] if models else None, data, out, target, seed, settings)
 
 
 @app.command()
 def show(model: Model, as_json: AsJson = False) -> None:
     """Print a model's terms and rules, and any gaps or conflicts."""
-    from torchfuzzy.cli import showing
+    from torchfuzzy.cli.commands.show import run
 
-    showing.run(model, as_json=as_json)
+    run(model, as_json=as_json)
 
 
 @app.command()
@@ -198,9 +208,9 @@ def convert(
     check_output(out, model)
     options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
 
-    from torchfuzzy.cli import converting
+    from torchfuzzy.cli.commands.convert import run
 
-    converting.run(model, out, options, exact=exact)
+    run(model, out, options, exact=exact)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
+from torchfuzzy.data.settings import TASKS
 from torchfuzzy.errors import FuzzyError, check_choice
-
-TASKS = ("regression", "classification")
 
 
 class Method(NamedTuple):
@@ -63,8 +62,3 @@ def check_options(name: str, task: str | None, limits: dict[str, int], categoric
         unusable.append("--categorical")
     if unusable:
         raise FuzzyError(f"--method {name} does not take {' or '.join(unusable)}. Use --method auto.")
-
-
-def switch(method: Method, task: str) -> str:
-    """The options that ask for ``task``, for a user who ran ``method``."""
-    return f"--task {task}" if task in method.tasks else f"--method auto --task {task}"

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from torchfuzzy.cli.settings import ReadSettings
+from torchfuzzy.data.settings import ReadSettings
 
 Data = Annotated[Path, typer.Argument(help="A table with a header row: CSV, TSV, xlsx or Parquet.")]
 Model = Annotated[Path, typer.Argument(help="A model file: .json, .fis or .fll.")]

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
@@ -36,16 +36,6 @@ def say(text: str, *, aside: bool = False) -> None:
 def note(text: str) -> None:
     """Print a remark that is no part of the result."""
     say(f"Note: {text}", aside=True)
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as ``1 row`` or ``1,200 rows``."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(items: Sequence[object], most: int = 20) -> str:
-    """The first few ``items``, and how many more there are."""
-    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 class _Console(Console):

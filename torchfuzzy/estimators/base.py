@@ -14,9 +14,11 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from torchfuzzy.analysis import prediction
+from torchfuzzy.data import encoding, frames
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators.columns import numeric_inputs
-from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Rule, Variable
 from torchfuzzy.spec.names import default_names
 
@@ -34,10 +36,10 @@ def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
 
 def _as_pandas(table: Any, names: Sequence[str] = ()) -> Any:
     """A table or a row that names its values as a DataFrame. Anything else is left for scikit-learn to check."""
-    table = tables.native(table)
+    table = frames.native(table)
     is_row = isinstance(table, pd.Series) and not set(names).isdisjoint(map(str, table.index))
     is_by_name = isinstance(table, Mapping) and not hasattr(table, "toarray")  # a sparse matrix may be a dict too
-    return tables.as_frame(table, names) if is_row or is_by_name else table
+    return frames.as_frame(table, names) if is_row or is_by_name else table
 
 
 class RuleEstimator(BaseEstimator):
@@ -107,9 +109,9 @@ class RuleEstimator(BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)  # warns that names go unmatched
             X = X.set_axis(list(names), axis=1)
         else:
-            return tables.select(X, names)
+            return frames.select(X, names)
         # A number that could name a category does so, as it did in the training table.
-        return tables.with_category_names(self.model_.runtime.system.inputs, X, numerals=False)
+        return encoding.with_category_names(self.model_.runtime.system.inputs, X, numerals=False)
 
     def explain(self, X: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> pd.DataFrame:
         """Each rule's part of each prediction; see :meth:`torchfuzzy.Mamdani.explain`."""
@@ -150,7 +152,7 @@ class RuleRegressor(RegressorMixin, RuleEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The predictions, shaped like the ``y`` given to ``fit``."""
         frame = self._frame(X)
-        predictions = tables.evaluate(self.model_, frame)
+        predictions = prediction.evaluate(self.model_, frame)
         return predictions[:, 0] if self._is_flat else predictions
 
 
@@ -161,7 +163,8 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
 
     def _classes(self, y: Any, frame: pd.DataFrame) -> tuple[torch.Tensor, Variable]:
         """Each row's class as a number, and the output variable. Sets ``classes_``."""
-        (name,), labels = _target_names(y, 1, frame.columns), column_or_1d(y, warn=True)
+        (name,) = _target_names(y, 1, frame.columns)
+        labels = column_or_1d(y, warn=True)
         if pd.isna(labels).any():
             raise FuzzyError("The target y has NaN or empty values. Leave those rows out.")
         if labels.dtype.kind == "f" and np.isinf(labels).any():
@@ -172,12 +175,12 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
             raise FuzzyError("Unknown label type: y holds floats as objects. Convert it to whole numbers or text.")
         codes, classes = pd.factorize(labels, sort=True)
         self.classes_ = classes.astype(labels.dtype)
-        return torch.from_numpy(codes), Variable.categorical(name, map(tables.label, self.classes_))
+        return torch.from_numpy(codes), Variable.categorical(name, map(encoding.label, self.classes_))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability, in the order of ``classes_``."""
         frame = self._frame(X)
-        return tables.evaluate(self.model_, frame)
+        return prediction.evaluate(self.model_, frame)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class."""

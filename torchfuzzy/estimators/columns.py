@@ -1,67 +1,31 @@
-"""Decides what each column of a real table is: numbers, categories, or nothing to learn from."""
+"""A table as the numbers that the learners take, with a variable for each column of categories."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
-from pandas.api.types import infer_dtype
 
+from torchfuzzy.data import encoding
+from torchfuzzy.data.column_types import MAX_CATEGORIES, ColumnType, column_type
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.nn import tables
 from torchfuzzy.spec import Variable
 from torchfuzzy.spec.terms import Category
 
-MAX_CATEGORIES = 30
 MISSING = "missing"
-_LEAST_IDENTIFIED = 10
-_TIMES = frozenset({"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"})
-_KEY_WORDS = frozenset({"id", "idx", "index", "key", "rowid", "unnamed"})
 
 
 def numeric_inputs(frame: pd.DataFrame) -> torch.Tensor:
     """A table of numbers as ``(rows, inputs)``."""
-    return torch.from_numpy(np.stack([tables.numbers(column) for _, column in frame.items()])).T
+    return torch.from_numpy(np.stack([encoding.numbers(column) for _, column in frame.items()])).T
 
 
-def _is_counter(name: str, values: np.ndarray) -> bool:
-    words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-    if words.isdisjoint(_KEY_WORDS) or len(values) < _LEAST_IDENTIFIED:
-        return False
-    return bool((values == values.round()).all()) and len(pd.unique(values)) == len(values)
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    """Whether the column holds numbers, even as text and with a few stray cells, which are then refused."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    kind = infer_dtype(column, skipna=True)
-    if kind in _TIMES:
-        raise FuzzyError(
-            f"Column {column.name!r} holds dates or times. Convert it to numbers, such as the year or the days "
-            "since a start, or leave it out."
-        )
-    if kind == "boolean" or column.dtype.kind in "fiuc":
-        return kind != "boolean"
-    try:
-        distinct = pd.Series(column.dropna().unique(), dtype=object)
-    except TypeError:
-        raise TypeError(
-            f"Column {column.name!r} holds a container, but each cell of the argument must be a string or a number."
-        ) from None
-    parsed = pd.to_numeric(distinct.iloc[:1000], errors="coerce").notna()
-    return bool(parsed.all() or (len(distinct) > MAX_CATEGORIES and parsed.mean() > 0.9))
-
-
-def _categories(column: pd.Series, weights: np.ndarray) -> list[str] | None:
-    """The commonest categories in sorted order, or ``None`` if nearly every row has its own."""
+def _categories(column: pd.Series, weights: np.ndarray) -> list[str]:
+    """The commonest categories, in sorted order."""
     places, values = pd.factorize(column)
     known = places >= 0
-    if len(values) >= max(_LEAST_IDENTIFIED, 0.95 * known.sum()):
-        return None
-    totals = pd.Series(np.bincount(places[known], weights[known], len(values)), [*map(tables.label, values)])
+    totals = pd.Series(np.bincount(places[known], weights[known], len(values)), [*map(encoding.label, values)])
     commonest = totals.groupby(level=0).sum().sort_values(ascending=False, kind="stable")
     return sorted(commonest.index[:MAX_CATEGORIES])
 
@@ -82,20 +46,28 @@ def read_columns(
 
     A column that is not to be used is all zeros. The ``given`` variables say how their columns are read.
     """
-    columns, settled, identifiers = np.zeros((frame.shape[1], len(frame))), dict(given), []
+    columns = np.zeros((frame.shape[1], len(frame)))
+    settled = dict(given)
+    identifiers = []
     for row, name, (_, column) in zip(columns, map(str, frame.columns), frame.items(), strict=True):
         if name in given:
-            row[:] = tables.codes(column, given[name]) if given[name].is_categorical else tables.numbers(column)
-        elif _is_numeric(column):
-            row[:] = tables.numbers(column)
-            if _is_counter(name, row):
-                row[:] = 0
+            row[:] = encoding.codes(column, given[name]) if given[name].is_categorical else encoding.numbers(column)
+            continue
+        match column_type(column):
+            case ColumnType.NUMBER | ColumnType.NUMBER_AS_TEXT:
+                row[:] = encoding.numbers(column)
+            case ColumnType.IDENTIFIER:
                 identifiers.append(name)
-        elif (labels := _categories(column, weights)) is None:
-            identifiers.append(name)
-        elif len(labels) + column.hasnans > 1:
-            settled[name] = Variable.categorical(name, labels)
-            row[:] = tables.codes(column, settled[name])
+            case ColumnType.DATE:
+                raise FuzzyError(
+                    f"Column {name!r} holds dates or times. Convert it to numbers, such as the year or the days "
+                    "since a start, or leave it out."
+                )
+            case ColumnType.CATEGORY:
+                labels = _categories(column, weights)
+                if len(labels) + column.hasnans > 1:
+                    settled[name] = Variable.categorical(name, labels)
+                    row[:] = encoding.codes(column, settled[name])
     if np.isnan(columns).any():
         settled = {name: _with_missing(v) if v.is_categorical else v for name, v in settled.items()}
     return columns.T, settled, identifiers

@@ -15,7 +15,7 @@ _ROWS_FOR_DEFAULTS = 50_000
 _CLASSES_FOR_DEFAULTS = 30
 
 
-def _stand_in(column: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float | None:
+def _fill_value(column: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float | None:
     """The quantile whose rows resemble those with a gap, if their targets clearly differ from the median's."""
     gaps = np.flatnonzero(np.isnan(column))
     bins = min(9, (len(column) - len(gaps)) // 10)
@@ -26,31 +26,33 @@ def _stand_in(column: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float |
     targets = (targets - centre) / spread
     known = np.flatnonzero(~np.isnan(column))
     known = known[np.argsort(column[known], kind="stable")]
-    values, groups = column[known], []
+    values = column[known]
+    groups = []
     for part in np.array_split(values, bins - 1 + bins % 2):
         # Ties belong together, or the order of the rows would shape the groups.
         rows = known[np.searchsorted(values, part[0]) : np.searchsorted(values, part[-1], side="right")]
         groups.append((float(part[len(part) // 2]), rows))
-
-    def mean(rows: np.ndarray) -> np.ndarray:
-        return np.average(targets[rows], 0, weights[rows])
-
-    middle, wanted = groups[len(groups) // 2][1], mean(gaps)
-    error = np.sqrt(targets[gaps].var(0) / len(gaps) + targets[middle].var(0) / len(middle))
-    if (np.abs(wanted - mean(middle)) <= 3 * error + 1e-9).all():
+    means = [np.average(targets[rows], 0, weights[rows]) for _, rows in groups]
+    wanted = np.average(targets[gaps], 0, weights[gaps])
+    middle = len(groups) // 2
+    middle_rows = groups[middle][1]
+    error = np.sqrt(targets[gaps].var(0) / len(gaps) + targets[middle_rows].var(0) / len(middle_rows))
+    if (np.abs(wanted - means[middle]) <= 3 * error + 1e-9).all():
         return None
-    return min(groups, key=lambda group: float(np.square(mean(group[1]) - wanted).sum()))[0]
+    nearest = np.square(np.array(means) - wanted).sum(1).argmin()
+    return groups[nearest][0]
 
 
 def input_variables(names: Sequence[str], rows: Rows, settled: Mapping[str, Variable]) -> list[Variable]:
     """A variable for each column. If the table has any gap, every one has a default."""
-    has_gaps, variables = bool(np.isnan(rows.x).any()), []
+    has_gaps = bool(np.isnan(rows.x).any())
+    variables = []
     some = rows.sample(_ROWS_FOR_DEFAULTS, 0) if has_gaps else rows
     for place, name in enumerate(names):
         found, _ = column_variable(name, np.ascontiguousarray(rows.x[:, place]), fills=has_gaps)
         variable = settled.get(name, found)
         if has_gaps and (name not in settled or variable.default is None):
-            value = _stand_in(some.x[:, place], some.y, some.weights)
+            value = _fill_value(some.x[:, place], some.y, some.weights)
             default = float(np.clip((found.default or 0.0) if value is None else value, *variable.range))
             variable = replace(variable, default=rounded(default, variable.span))
         variables.append(variable)

@@ -24,12 +24,15 @@ class Calibration:
     """
 
     def __init__(self, rows: Rows, learn: Callable[[Rows], Mamdani], seed: int) -> None:
-        self.rows, self.learn, self.refits = rows.sample(KEPT_ROWS, seed), learn, len(rows.x) < _MANY_ROWS
+        self.rows = rows.sample(KEPT_ROWS, seed)
+        self.learn = learn
+        self.refits = len(rows.x) < _MANY_ROWS
         self.residuals: np.ndarray | None = None
 
     def _measure(self, model: Mamdani) -> np.ndarray:
         count = len(self.rows.x)
-        folds, residuals = np.arange(count) % _FOLDS, np.empty_like(self.rows.y)
+        folds = np.arange(count) % _FOLDS
+        residuals = np.empty_like(self.rows.y)
         for fold in range(min(count, _FOLDS)):
             held = self.rows.take(folds == fold)
             fitted = self.learn(self.rows.take(folds != fold).canonical()) if self.refits else model

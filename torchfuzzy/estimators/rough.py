@@ -22,7 +22,7 @@ class RoughFuzzyClassifier(RuleClassifier):
         random_state: The seed.
 
     Attributes:
-        stages_: The centres, decision table and reduct; see :class:`~torchfuzzy.learn.rough.classifier.RoughFit`.
+        stages_: The centres, decision table and reduct; see :class:`~torchfuzzy.learn.rough.RoughFit`.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -53,7 +53,9 @@ class RoughFuzzyClassifier(RuleClassifier):
     def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
         frame = self._training_frame(X, y)
-        x, (classes, output), seed = numeric_inputs(frame), self._classes(y, frame), self._seed()
+        x = numeric_inputs(frame)
+        (classes, output) = self._classes(y, frame)
+        seed = self._seed()
         settings = {name: getattr(self, name) for name in ("terms", "clusters", "universe", "reduce", "extend")}
         self.stages_ = rough_classifier(
             x, classes, input_names=list(frame.columns), output=output, seed=seed, **settings

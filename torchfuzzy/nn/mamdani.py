@@ -11,13 +11,14 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn.empty_terms import describe_empty, empty_terms
 from torchfuzzy.nn.rule_base import RuleBase
+from torchfuzzy.nn.truth import truth
 from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.printing import describe
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from torchfuzzy.nn.validation import Finding
+    from torchfuzzy.analysis.validation import Finding
 
 
 class Mamdani(RuleBase):
@@ -117,7 +118,7 @@ class Mamdani(RuleBase):
 
     def predict(self, table: Any) -> DataFrame:
         """The outputs for a DataFrame, whose columns are matched by name, or for an array in input order."""
-        from torchfuzzy.nn.tables import predict
+        from torchfuzzy.analysis.prediction import predict
 
         return predict(self, table)
 
@@ -135,15 +136,16 @@ class Mamdani(RuleBase):
             label: The class to explain. By default it is each row's likeliest.
             scores: Split the class's score, before the softmax, and not its probability.
         """
-        from torchfuzzy.nn.explaining import explain
+        from torchfuzzy.analysis.explanation import explain
 
         return explain(self, table, output, label, scores=scores)
 
     def validate(self) -> list[Finding]:
         """Gaps, dead rules, conflicts and empty output terms. An empty list means that none was found."""
-        from torchfuzzy.nn.validation import validate
+        from torchfuzzy.analysis.validation import validate
 
-        return validate(self)
+        system = self.system
+        return validate(self, truth, {key: describe_empty(system, key) for key in empty_terms(system)})
 
     def extra_repr(self) -> str:
         return f"inputs={len(self.input_names)}, outputs={len(self.output_names)}, rules={int(self.active.sum())}"

@@ -46,7 +46,8 @@ def annealing_history(history: Any, ax: Axes | None = None) -> Axes:
         layers = _by_layer(entries, "search", "SimulatedAnnealing")
         searches = {name: [record["search"] for record in records] for name, records in layers.items()}
     ax = style.canvas(ax)
-    lines, names = [], []
+    lines = []
+    names = []
     for place, (layer, runs) in enumerate(searches.items()):
         losses = [np.array([*map(float, run), np.nan]) for run in runs]
         held = np.concatenate(losses)[:-1]

@@ -12,9 +12,10 @@ from torchfuzzy.nn.truth import truth
 from torchfuzzy.plot import reading, style
 from torchfuzzy.spec import Condition, Constant, Rule, Variable
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 24
+_MOST_ROWS = 40
+_MOST_COLUMNS = 24
 """Beyond these, cells have a colour and no text."""
-_SHADES = LinearSegmentedColormap.from_list("low to high", ["#6FB3E0", "#EFEBE4", "#F0A050"])
+_SHADES = ("#6FB3E0", "#EFEBE4", "#F0A050")
 _CHARACTER = 0.075
 """The width of a character in a cell, in inches."""
 
@@ -59,7 +60,8 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     has_text = len(rules) <= _MOST_ROWS and len(variables) <= _MOST_COLUMNS
     has_weights = has_text and any(rule.weight != 1 for rule in rules)
     names = [variable.name for variable in variables] + ["weight"] * has_weights
-    shades, words = np.full((len(rules), len(names)), np.nan), {}
+    shades = np.full((len(rules), len(names)), np.nan)
+    words = {}
     column_of = {variable.name: column for column, variable in enumerate(variables)}
     places = [_places(variable, used[variable.name]) for variable in variables]
     for row, rule in enumerate(rules):
@@ -87,7 +89,8 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
 
     lines: dict[str, Any] = {"edgecolors": "white", "linewidth": 1.5 * has_text, "rasterized": not has_text}
     rows = np.arange(len(rules) + 1) + 0.5
-    ax.pcolormesh(edges, rows, np.ma.masked_invalid(shades), cmap=_SHADES, vmin=0, vmax=1, **lines)
+    colormap = LinearSegmentedColormap.from_list("low to high", _SHADES)
+    ax.pcolormesh(edges, rows, np.ma.masked_invalid(shades), cmap=colormap, vmin=0, vmax=1, **lines)
     for (row, column), text in words.items():
         ax.text(middles[column], row + 1, text, ha="center", va="center", size="small", color="black", **style.PLAIN)
     for row, rule in enumerate(rules, 1):

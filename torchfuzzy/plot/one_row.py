@@ -10,16 +10,18 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
+from torchfuzzy.analysis.explanation import NO_RULE
+from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.functional.norms import NORMS
-from torchfuzzy.nn import Mamdani, tables
-from torchfuzzy.nn.explaining import NO_RULE
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.nn.hedging import Hedging
 from torchfuzzy.plot import reading, style
 from torchfuzzy.plot.variables import curves
 from torchfuzzy.spec import Condition, Linear, System, Variable
 
-_MOST_BARS, _MOST_OUTPUTS = 24, 4
+_MOST_BARS = 24
+_MOST_OUTPUTS = 4
 
 
 def _strongest(values: np.ndarray, count: int) -> np.ndarray:
@@ -38,7 +40,8 @@ def _bars(ax: Axes, labels: Sequence[str], values: np.ndarray) -> None:
     ax.set_yticks(range(len(labels)), labels, size="small", **style.PLAIN)
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(max(1, len(labels)) - 0.4, -0.6)
-    low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
+    low = np.nanmin([0, *values])
+    high = np.nanmax([0, *values])
     room = 0.25 * (high - low) or 1
     ax.set_xlim(low - room * (low < 0), high + room)
 
@@ -57,7 +60,8 @@ def _levels(system: System, output: Variable, firing: Tensor) -> tuple[list[Cond
 
 def _sets(ax: Axes, system: System, output: Variable, firing: Tensor) -> None:
     """The implied sets of the strongest rules, over the aggregate of all."""
-    (x, shapes), method = curves(output), system.method(output)
+    (x, shapes) = curves(output)
+    method = system.method(output)
     conclusions, levels = _levels(system, output, firing)
     outlines = np.ravel([np.append(heights.numpy(), np.nan) for heights in shapes.values()])  # one line, with gaps
     ax.plot(np.tile(np.append(x.numpy(), np.nan), len(shapes)), outlines, color="#BBBBBB", linewidth=0.8)
@@ -104,7 +108,8 @@ def _values(ax: Axes, system: System, output: Variable, firing: Tensor, row: Ten
 
 
 def _result(ax: Axes, system: System, output: Variable, firing: Tensor, row: Tensor, result: np.ndarray) -> None:
-    name, is_missing = style.cut(output.name, 30), np.isnan(result[0])
+    name = style.cut(output.name, 30)
+    is_missing = np.isnan(result[0])
     if output.is_categorical:
         classes = list(output.terms)
         shown = _strongest(result, 12)
@@ -206,11 +211,12 @@ def contributions(
     labels = [style.rule_label(p + 1, system.rules[p]) if p < len(system.rules) else NO_RULE for p in shown]
     values = parts[shown]
     if rest := order[len(shown) :]:
-        labels, values = [*labels, f"{len(rest)} other rules"], np.append(values, parts[rest].sum())
+        labels = [*labels, f"{len(rest)} other rules"]
+        values = np.append(values, parts[rest].sum())
     quantity = found.name
     if found.is_categorical:
         best = list(found.terms)[int(reading.evaluate(model, x)[0, reading.columns_of(system, found)].argmax())]
-        quantity = f"Probability of {best if label is None else tables.label(label)}"
+        quantity = f"Probability of {best if label is None else encoding.label(label)}"
     ax = style.canvas(ax, 9, _height(labels))
     _bars(ax, labels, values)
     ax.axvline(0, color="black", linewidth=0.8)

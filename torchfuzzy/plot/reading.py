@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from torchfuzzy.data import encoding, frames
 from torchfuzzy.errors import FuzzyError, suggest
-from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Constant, Linear, System, Term, Variable
 
 
@@ -43,21 +44,21 @@ def rows_of(variables: Sequence[Variable], data: Any) -> Tensor:
         if data.dim() == 0 or data.shape[-1] != len(variables):
             raise FuzzyError(f"The data has shape {tuple(data.shape)}, but the model has {len(variables)} inputs.")
         return data.detach().cpu().double().reshape(-1, len(variables))
-    data = tables.as_frame(data, [variable.name for variable in variables])
+    data = frames.as_frame(data, [variable.name for variable in variables])
     if not isinstance(data.columns, pd.RangeIndex):
         present = set(map(str, data.columns))
         data = data.assign(**{v.name: 0.0 for v in variables if not v.terms and v.name not in present})
-    return tables.encode(variables, data)
+    return encoding.encode(variables, data)
 
 
 def column_of(system: System, variable: Variable, data: Any) -> np.ndarray:
     """One variable's finite values, from a table or from that column alone."""
-    frame = tables.as_frame(data.rename(variable.name) if isinstance(data, pd.Series) else data, [variable.name])
+    frame = frames.as_frame(data.rename(variable.name) if isinstance(data, pd.Series) else data, [variable.name])
     side = system.inputs if variable in system.inputs else system.outputs
-    if np.ndim(tables.native(data)) == 1 or not isinstance(frame.columns, pd.RangeIndex):
+    if np.ndim(frames.native(data)) == 1 or not isinstance(frame.columns, pd.RangeIndex):
         side = (variable,)
-    column = tables.read(side, frame).iloc[:, side.index(variable)]
-    numbers = tables.codes(column, variable) if variable.is_categorical else tables.numbers(column)
+    column = encoding.read(side, frame).iloc[:, side.index(variable)]
+    numbers = encoding.codes(column, variable) if variable.is_categorical else encoding.numbers(column)
     return numbers[np.isfinite(numbers)]
 
 

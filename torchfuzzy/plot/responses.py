@@ -10,8 +10,9 @@ from matplotlib.colors import ListedColormap, to_rgba
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot import reading, style
 from torchfuzzy.spec import System, Variable
 
@@ -23,7 +24,7 @@ def _chosen(system: System, name: Any) -> tuple[Variable, slice, list[str]]:
     """The output that ``name`` or its class belongs to, its columns in the result, and the classes among them."""
     output = system.outputs[0]
     if name is not None:
-        name = tables.label(name)
+        name = encoding.label(name)
         owners = [other for other in system.outputs if other.is_categorical and name in other.terms]
         if owners and all(other.name != name for other in system.outputs):
             place = reading.columns_of(system, owners[0]).start + list(owners[0].terms).index(name)
@@ -48,7 +49,8 @@ def _background(system: System, data: Any) -> Tensor:
 
 def _means(model: Mamdani, rows: Tensor, moved: Sequence[Variable], points: Tensor, columns: slice) -> np.ndarray:
     """The mean result over ``rows`` with the moved inputs set to each point. Rows that give NaN are left out."""
-    places, means = [model.input_names.index(variable.name) for variable in moved], []
+    places = [model.input_names.index(variable.name) for variable in moved]
+    means = []
     for part in points.split(max(1, 8192 // len(rows))):
         x = rows.repeat(len(part), 1, 1)
         x[:, :, places] = part.unsqueeze(1)

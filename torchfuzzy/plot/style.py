@@ -11,7 +11,9 @@ from torchfuzzy.spec import Condition, Rule
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
-BLUE, RED, GREY = COLOURS[0], COLOURS[1], "#DDDDDD"
+BLUE = COLOURS[0]
+RED = COLOURS[1]
+GREY = "#DDDDDD"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Keeps a user's text from being read as mathematics."""
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
@@ -81,7 +83,8 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     if len(labels) > _MOST_LISTED:
         blank = plt.Line2D([], [], linestyle="none")
         shown = _MOST_LISTED - 1
-        handles, labels = [*handles[:shown], blank], [*labels[:shown], f"and {len(labels) - shown} more"]
+        handles = [*handles[:shown], blank]
+        labels = [*labels[:shown], f"and {len(labels) - shown} more"]
     # Matplotlib drops a label that starts with an underscore, so the texts go in afterwards.
     box = ax.legend(handles, ["-"] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     box.set_frame_on(False)

@@ -62,7 +62,8 @@ def terms(model: Mamdani, variable: str, data: Any = None, ax: Axes | None = Non
     names: list[str] = []
     if values is not None and len(values):
         counts, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 8, 40)))
-        handles, names = [ax.stairs(0.9 * counts / counts.max(), edges, fill=True, color=style.GREY)], ["data"]
+        handles = [ax.stairs(0.9 * counts / counts.max(), edges, fill=True, color=style.GREY)]
+        names = ["data"]
     # Many single values say more by where they stand than by a list of their names.
     is_comb = not shapes and len(drawn) > _MOST_NAMED_VALUES
     for place, name in enumerate(sorted(drawn, key=lambda name: drawn[name].middle)):

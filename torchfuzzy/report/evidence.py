@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from torchfuzzy.errors import FuzzyError
-from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.analysis.explainer import Explainer
+from torchfuzzy.analysis.support import best_truth, complete_rows, support
+from torchfuzzy.data import encoding
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Variable
 
-STRONG, WEAK = 0.5, 0.1
+STRONG = 0.5
+WEAK = 0.1
 EXAMPLES = 3
 MAX_PARTS = 6
 
@@ -36,31 +38,13 @@ class Example:
         return sum(value for _, value in self.parts) + self.rest
 
 
-@torch.no_grad()
-def _firing(model: Mamdani, inputs: pd.DataFrame) -> np.ndarray:
-    return model.firing(tables.encode(model.inputs, inputs).to(model.device)).cpu().numpy()
-
-
-def concerned(model: Mamdani, output: Variable) -> np.ndarray:
-    """Which rules conclude something about ``output``."""
-    return np.array([any(c.variable == output.name for c in rule.conclusions) for rule in model.rules], dtype=bool)
-
-
 def support_and_coverage(model: Mamdani, output: Variable, inputs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each rule's mean truth, and each row's greatest truth among ``output``'s rules with conditions.
-
-    Weights do not count.
-    """
-    rules = model.rules
-    weights = np.array([rule.weight or 1.0 for rule in rules])
-    conditional = np.array([bool(rule.conditions) for rule in rules], dtype=bool) & concerned(model, output)
-    total, best = np.zeros(len(rules)), np.zeros(len(inputs))
-    size = max(1, tables.CHUNK_NUMBERS // max(len(rules), inputs.shape[1]))
-    for start in range(0, len(inputs), size):
-        truth = np.nan_to_num(_firing(model, inputs.iloc[start : start + size])) / weights
-        total += truth.sum(0)
-        best[start : start + size] = truth[:, conditional].max(1, initial=0)
-    return total / len(inputs), best
+    """Each rule's mean truth, and each row's greatest truth among ``output``'s rules with conditions."""
+    x = encoding.encode(model.inputs, inputs)
+    best = best_truth(model, output, x).numpy()
+    if not complete_rows(model, x).any():
+        return np.zeros(len(model.rules)), best
+    return support(model, x, "truth").numpy(), best
 
 
 def coverage_shares(best: np.ndarray) -> dict[str, float]:
@@ -84,7 +68,7 @@ def _chosen_rows(predicted: pd.Series, target: pd.Series | None, classes: bool) 
         answers = answers.astype(str)
         for label in answers.value_counts().index[:EXAMPLES]:
             chosen[(answers == label).idxmax()] = f"A row predicted as {label}"
-        if actual is not None and (wrong := actual.map(tables.label) != answers[actual.index]).any():
+        if actual is not None and (wrong := actual.map(encoding.label) != answers[actual.index]).any():
             chosen[wrong.index[wrong][-1]] = "A mistake"
         return chosen
     ranked = answers.sort_values(kind="stable").index
@@ -99,13 +83,11 @@ def examples(
     model: Mamdani, output: Variable, inputs: pd.DataFrame, predicted: pd.Series, target: pd.Series | None
 ) -> list[Example]:
     """A few rows, each with the rules that count most in it."""
+    explainer = Explainer(model, output)
+    additive = explainer.measure != "strength"
     found = []
     for place, title in _chosen_rows(predicted, target, output.is_categorical).items():
-        row = inputs.iloc[[place]]
-        try:
-            values, additive = model.explain(row, output=output.name).to_numpy()[0], True
-        except FuzzyError:
-            values, additive = np.nan_to_num(_firing(model, row)[0]) * concerned(model, output), False
+        values = np.nan_to_num(explainer(inputs.iloc[[place]]).parts[0])
         sizes = np.abs(values)
         top = [int(at) for at in np.argsort(-sizes, kind="stable")[:MAX_PARTS] if sizes[at] > sizes.max() / 1000]
         parts = [(at if at < len(model.rules) else None, float(values[at])) for at in top]

@@ -16,8 +16,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from torchfuzzy import plot
-from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE
-from torchfuzzy.nn import Mamdani, tables
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE
+from torchfuzzy.analysis.model import rules_for
+from torchfuzzy.data import encoding
+from torchfuzzy.data.wording import counted
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.report import evidence
 from torchfuzzy.report.scoring import score
 from torchfuzzy.spec import Rule, Variable
@@ -67,18 +70,11 @@ def _picture(model: Mamdani, name: str, data: pd.DataFrame | None) -> str:
     """A variable's terms as the address of an image. In an ``img`` element, an SVG can neither run nor fetch."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
-        figure, text = Figure((4.6, 2.7), layout="constrained"), io.StringIO()
+        figure = Figure((4.6, 2.7), layout="constrained")
+        text = io.StringIO()
         plot.terms(model, name, data=data, ax=figure.subplots()).set_ylabel("Match")
         figure.savefig(text, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(_NOT_XML.sub(" ", text.getvalue()).encode()).decode()
-
-
-def _beyond(variable: Variable, column: pd.Series) -> float:
-    """The share of cells outside the variable's range or categories."""
-    if variable.is_categorical:
-        return float(np.mean(tables.codes(column, variable) == -1))
-    values, slack = tables.numbers(column), variable.span / 1000  # a learned range is rounded
-    return float(np.mean((values < variable.range[0] - slack) | (values > variable.range[1] + slack)))
 
 
 def render(
@@ -108,8 +104,9 @@ def render(
     """
     if len(inputs) > MAX_ROWS:
         sample = np.sort(np.random.default_rng(seed).choice(len(inputs), MAX_ROWS, replace=False))
-        inputs, target = inputs.iloc[sample], None if target is None else target.iloc[sample]
-    rules = dict(compress(enumerate(model.rules), evidence.concerned(model, output)))
+        inputs = inputs.iloc[sample]
+        target = None if target is None else target.iloc[sample]
+    rules = dict(compress(enumerate(model.rules), rules_for(model.system, output)))
     variables = {variable.name: variable for variable in model.inputs}
     labelled = {variable.name for variable in (*model.inputs, *model.outputs) if variable.is_categorical}
     support, best = evidence.support_and_coverage(model, output, inputs)
@@ -119,7 +116,9 @@ def render(
     pictures = {name: _picture(model, name, inputs) for name in shown if name not in labelled}
     if model.system.method(output).integrates and not output.is_categorical:
         pictures[output.name] = _picture(model, output.name, None)
-    gaps = {name: (_beyond(variables[name], inputs[name]), inputs[name].isna().mean()) for name in uses}
+    gaps = {
+        name: (encoding.out_of_range(inputs[name], variables[name]).mean(), inputs[name].isna().mean()) for name in uses
+    }
     scores = None if target is None else score(model, output, inputs, target, seed, learned_here=model_name is None)
 
     environment = Environment(
@@ -132,7 +131,7 @@ def render(
     environment.filters |= {
         "cell": _cell,
         "percent": lambda share: "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}",
-        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "counted": counted,
     }
     return environment.get_template("page.html.jinja").render(
         output=output,

@@ -9,15 +9,16 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
+from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, split
+from torchfuzzy.analysis.scores import accuracies, r2_and_rmse
+from torchfuzzy.data import encoding
+from torchfuzzy.data.column_types import MAX_CATEGORIES
 from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
-from torchfuzzy.estimators.columns import MAX_CATEGORIES
-from torchfuzzy.estimators.holdout import MIN_ROWS_TO_SCORE, split
-from torchfuzzy.nn import Mamdani, tables
-from torchfuzzy.report.figures import r2_and_rmse
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Variable
 
 
@@ -41,11 +42,12 @@ class Scores:
 
 def _default_limits(model: Mamdani) -> dict[str, int] | None:
     """The model's size as the default learner's limits, or ``None`` if it lacks the form that the learner gives."""
-    system, rules = model.system, model.rules
+    system = model.system
+    rules = model.rules
     if (
         len(system.outputs) > 1
         or system.conjunction != "product"
-        or system.defuzzifier not in ("center_average", "softmax")
+        or system.defuzzifier not in ADDITIVE_DEFUZZIFIERS
         or sum(not rule.conditions for rule in rules) != 1
         or not all(rule.is_conjunction for rule in rules)
     ):
@@ -83,13 +85,6 @@ def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: 
     return {name: unit * one.fit(encoded[train], y[train] / unit).predict(encoded) for name, one in learners.items()}
 
 
-def _figures(actual: np.ndarray, predicted: np.ndarray, classes: bool) -> tuple[float, float]:
-    if classes:
-        balanced = recall_score(actual, predicted, labels=np.unique(actual), average="macro")
-        return float(np.mean(actual == predicted)), float(balanced)
-    return r2_and_rmse(actual, predicted)
-
-
 def _filled(answers: pd.Series, guess: Any, like: np.ndarray) -> np.ndarray:
     return np.where(answers.isna(), guess, answers.to_numpy(like.dtype)).astype(like.dtype)
 
@@ -98,12 +93,14 @@ def score(
     model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, seed: int, *, learned_here: bool
 ) -> Scores | None:
     """Score on a seeded fifth of the rows that have a target, or give ``None`` if they are too few."""
-    known, classes = target.notna().to_numpy(), output.is_categorical
-    inputs, target = inputs[known], target[known]
+    known = target.notna().to_numpy()
+    classes = output.is_categorical
+    inputs = inputs[known]
+    target = target[known]
     if len(target) < MIN_ROWS_TO_SCORE:
         return None
     train, test = split(target, classes, seed)
-    y = target.map(tables.label).to_numpy(object) if classes else target.to_numpy(float)
+    y = target.map(encoding.label).to_numpy(object) if classes else target.to_numpy(float)
     usable = inputs.dropna(axis=1, how="all")
     limits = {} if learned_here else _default_limits(model)
     if usable.empty or (classes and len(set(y[train])) < 2):
@@ -122,7 +119,8 @@ def score(
         **{name: values[test] for name, values in _baselines(usable, y, train, classes, seed).items()},
         "Always the commonest class" if classes else "Always the average": np.full(len(test), guess, y.dtype),
     }
-    figures = {name: _figures(y[test], values, classes) for name, values in predictions.items()}
-    saved = _figures(y[test], _filled(own_answers, guess, y), classes) if limits else None
+    measure = accuracies if classes else r2_and_rmse
+    figures = {name: measure(y[test], values) for name, values in predictions.items()}
+    saved = measure(y[test], _filled(own_answers, guess, y)) if limits else None
     unanswered = int(answers.isna().sum())
     return Scores(figures, limits is not None, limits or {}, len(train), len(test), unanswered, saved)

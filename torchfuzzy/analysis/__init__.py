@@ -1,0 +1,1 @@
+"""What a model does on data: predictions, explanations, validation, support and scores."""

@@ -1,0 +1,1 @@
+"""What each command prints. ``app`` imports one when it runs."""

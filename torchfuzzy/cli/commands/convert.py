@@ -1,0 +1,31 @@
+"""``torchfuzzy convert``, and the saving that it shares with ``fit``."""
+
+import warnings
+from collections.abc import Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import torchfuzzy as fz
+from torchfuzzy.cli.outputs import writing
+from torchfuzzy.cli.terminal import say
+from torchfuzzy.data.wording import counted
+from torchfuzzy.formats.fis.saturation import CLAMP_WARNING
+
+
+def save(model: fz.Mamdani, out: Path, options: Mapping[str, Any]) -> None:
+    """Save the model, and repeat the notes at the top of an exported file."""
+    with writing(out), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", CLAMP_WARNING)  # the notes say the same
+        fz.save(model, out, **options)
+    with out.open(encoding="utf-8") as file:
+        for line in takewhile(lambda line: line.startswith(("#", "%")), file):
+            if line[1:].startswith(" Note: "):
+                say(line[1:].strip(), aside=True)
+
+
+def run(source: Path, out: Path, options: Mapping[str, Any], *, exact: bool) -> None:
+    """Write the system in ``source`` in the format of ``out``."""
+    model = fz.load(source, exact=exact)
+    save(model, out, options)
+    say(f"Wrote {counted(len(model.rules), 'rule')} to {out}")

@@ -1,0 +1,113 @@
+"""``torchfuzzy fit``: score a method on held-out rows, then fit it on all rows and save the model."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torchfuzzy import estimators
+from torchfuzzy.analysis.holdout import held_out_score
+from torchfuzzy.cli.commands.convert import save
+from torchfuzzy.cli.commands.show import summary
+from torchfuzzy.cli.methods import METHODS
+from torchfuzzy.cli.scores import NO_SCORE, score_text, two_fits
+from torchfuzzy.cli.terminal import note, progress_bar, say
+from torchfuzzy.data.training import TrainingData
+from torchfuzzy.data.wording import counted, listed
+from torchfuzzy.errors import FuzzyError
+from torchfuzzy.limits import MAX_GRID_INPUTS
+
+
+def _roles(data: TrainingData, ignored: list[str]) -> dict[str, list[str]]:
+    """The inputs that were read as numbers, and those read as categories."""
+    used = data.inputs.drop(columns=ignored)
+    numbers = list(used.select_dtypes("number"))
+    return {"numbers": list(map(str, numbers)), "categories": list(used.columns.drop(numbers))}
+
+
+def _account(data: TrainingData, roles: dict[str, list[str]], left_out: dict[str, str]) -> list[str]:
+    """Which task, columns and rows the fit used."""
+    labels = {name: f"{name} (in {unit})" for name, unit in data.units.items()}
+    target = str(data.target.name)
+    lines = [
+        f"Target: {labels.get(target, target)}, from {counted(len(data.target), 'row')}",
+        *(
+            f"Inputs as {role}: {', '.join(labels.get(name, name) for name in names)}"
+            for role, names in roles.items()
+            if names
+        ),
+    ]
+    if data.classes:
+        counts = data.target.value_counts().sort_index()
+        lines.insert(1, f"Classes: {listed([f'{name} ({count:,})' for name, count in counts.items()])}")
+    if data.reason:
+        other = "regression" if data.classes else "classification"
+        lines.insert(0, f"Task: {data.task}, since {data.reason}. To override, give --task {other}")
+    if data.dates:
+        lines.append(f"Dates as decimal years, so that 2011.5 is 2 July 2011: {listed(data.dates)}")
+    if gaps := [f"{name} ({count:,})" for name, count in data.inputs.isna().sum().items() if count]:
+        lines.append(f"Missing cells: {listed(gaps)}")
+    if columns := [f"{name} ({reason})" for name, reason in left_out.items()]:
+        lines.append(f"Columns left out: {listed(columns)}")
+    if data.rows_left_out:
+        lines.append(f"Rows left out for an empty target: {listed(data.rows_left_out)}")
+    return lines
+
+
+def _score_line(score: dict[str, Any] | None) -> str:
+    if score is None:
+        return NO_SCORE
+    return f"Held-out score: {score_text(score)} (on {counted(score['rows'], 'row')}, from a fit on the other 80%)"
+
+
+def run(
+    data: TrainingData,
+    method: str,
+    limits: Mapping[str, int],
+    seed: int,
+    out: Path,
+    options: Mapping[str, Any],
+    *,
+    as_json: bool,
+) -> None:
+    """Fit, save to ``out``, and print the model with its score."""
+    chosen = METHODS[method]
+    learner = partial(getattr(estimators, str(chosen.classifier if data.classes else chosen.regressor)), **limits)
+    for text in data.notes():
+        note(text)
+    with progress_bar("Fitting") as report:
+        first, second = two_fits(report)
+        try:
+            fitted = learner(random_state=seed).fit(data.inputs, data.target, progress=first)
+        except FuzzyError as error:
+            if not chosen.grid or data.inputs.shape[1] <= MAX_GRID_INPUTS:
+                raise
+            raise FuzzyError(
+                f"{error}\nUse --method auto, which takes any number, or choose inputs with --columns or --drop."
+            ) from None
+        score = held_out_score(
+            learner(random_state=seed), data.inputs, data.target, data.classes, seed, progress=second
+        )
+    save(fitted.model_, out, options)
+    ignored = list(getattr(fitted, "ignored_", ()))
+    roles = _roles(data, ignored)
+    left_out = data.left_out(ignored)
+    if as_json:
+        result = {
+            "method": method,
+            "task": data.task,
+            "seed": seed,
+            "out": str(out),
+            "rows": len(data.target),
+            "rows_left_out": data.rows_left_out,
+            "columns_left_out": left_out,
+            "read_as": roles,
+            "dates": data.dates,
+            "held_out": score,
+        }
+        say(json.dumps(result | summary(fitted.model_), indent=2))
+    else:
+        saved = f"Saved {counted(len(fitted.model_.rules), 'rule')}, fitted on all rows, to {out}"
+        text = fitted.describe() if hasattr(fitted, "describe") else str(fitted.model_)
+        say("\n".join([text, "", *_account(data, roles, left_out), _score_line(score), saved]))

@@ -1,0 +1,1 @@
+"""Text cells as numbers, dates or labels."""

@@ -1,1 +1,1 @@
-"""The demo, the benchmarks and the papers' experiments. Run each with ``python -m experiments.NAME``."""
+"""The demo and the digits example, with the papers' experiments in ``papers`` and timings in ``benchmarks``."""

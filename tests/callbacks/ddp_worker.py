@@ -1,4 +1,4 @@
-"""One rank of the distributed tests: ``python -m tests.callbacks.ddp_worker FOLDER``, with the rank in the environment."""
+"""One rank of the distributed tests, set in the environment: ``python -m tests.callbacks.ddp_worker FOLDER``."""
 
 import os
 import sys

@@ -31,14 +31,14 @@ def results(tmp_path_factory):
 
 def test_ranks_stay_identical(results):
     _, first, second = results
-    assert first["trained"]["active"].sum() < 10
+    assert first["trained"]["mask"].sum() < 10
     for key in ("support", "rules", "trained", "resumed"):
         torch.testing.assert_close(first[key], second[key], rtol=0, atol=0)
     assert (first["all"], first["subset"]) == (second["all"], second["subset"])
 
 
 def test_a_resumed_run_equals_an_unbroken_one(results):
-    for key in ("input_terms", "output_terms", "active"):
+    for key in ("input_terms", "output_terms", "mask"):
         torch.testing.assert_close(results[1]["resumed"][key], results[1]["trained"][key], rtol=0, atol=0)
 
 

@@ -1,6 +1,7 @@
 """Saving and loading JSON."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -34,7 +35,7 @@ def test_dtype_weights_and_mask_are_kept(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 99'), "version 99.*Upgrade"),
+        (lambda text: re.sub(r'"version": \d+', '"version": 99', text), "version 99.*Upgrade"),
         (lambda text: text[:200], "damaged"),
         (lambda text: "[1, 2]", "not a torchfuzzy model"),
         (lambda text: text.replace('"Triangle"', '"Triangel"'), "Did you mean 'Triangle'"),

@@ -229,7 +229,7 @@ def test_an_input_that_must_be_clamped_warns(build, tmp_path):
     assert_agree(model, outputs(fz.load(path), rows(model)), rows(model), 1e-9)
 
 
-def test_a_lifted_file_reads_back_with_its_own_weights(tmp_path):
+def test_a_scaled_file_reads_back_with_its_own_weights(tmp_path):
     fz.save(model_named("faint centroid"), tmp_path / "a.fll")
     assert "with 5e+99" in (tmp_path / "a.fll").read_text()
     assert [rule.weight for rule in fz.load(tmp_path / "a.fll").rules] == [1, 0.5]

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import torchfuzzy as fz
 from tests.examples import bumpy, uniform
 from torchfuzzy import learn
-from torchfuzzy.learn import extract
+from torchfuzzy.learn.grid import extract
 
 QUICK = learn.Schedule(draws=1, factor=0.7)
 X, Y = (part.double() for part in bumpy(120))

@@ -1,14 +1,17 @@
 """The papers' commands run, on small simulated tables, and write what they promise."""
 
+from statistics import mean, stdev
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.papers import annealing as annealing_paper
-from experiments.papers import rough
-from torchfuzzy import learn
+from tests.project.commands import run_python
 
 PNG = b"\x89PNG"
+TABLES = ("advertising", "dow_jones_index", "real_estate_valuation")
+NETWORKS = ("Back-propagation", "RBF network")
+METHODS = ("SSF1", "SSF2", "SSF3", "SSF4", "SSF1, literal", "SSF1, not annealed", "Wang-Mendel", *NETWORKS)
 
 
 def write_table(path, labels=False):
@@ -18,43 +21,48 @@ def write_table(path, labels=False):
     frame.to_csv(path, index=False)
 
 
-def test_the_annealing_paper(tmp_path, monkeypatch):
-    methods = annealing_paper.learners(0)
-    for method in methods.values():
-        if hasattr(method, "schedule"):
-            method.set_params(schedule=learn.Schedule(factor=0.1, draws=2))
-    monkeypatch.setattr(annealing_paper, "learners", lambda seed, threshold: methods)
-    for name in annealing_paper.TABLES:
+def summary_row(scores, table, method):
+    """A row of the summary, worked out from the scores of each split."""
+    runs = scores[(scores["table"] == table) & (scores["method"] == method)]
+    baseline = scores[(scores["table"] == table) & (scores["method"] == "SSF1")]
+    wins = sum(ours < theirs for ours, theirs in zip(baseline["MSE"], runs["MSE"], strict=True))
+    return [
+        table,
+        method,
+        f"{mean(runs['MSE']):.2f} ± {stdev(runs['MSE']):.2f}",
+        f"{mean(runs['R²']):.3f} ± {stdev(runs['R²']):.3f}",
+        "" if method in NETWORKS else f"{mean(runs['Rules']):.1f} ± {stdev(runs['Rules']):.1f}",
+        "" if method == "SSF1" else f"{wins} of 2",
+    ]
+
+
+def test_the_annealing_paper(tmp_path):
+    for name in TABLES:
         write_table(tmp_path / "regression" / f"{name}.csv")
     out = tmp_path / "new" / "out"
-    annealing_paper.main([str(tmp_path), "--out", str(out), "--splits", "2"])
+    run_python("-m", "experiments.papers.annealing", tmp_path, "--out", out, "--splits", 2)
     scores = pd.read_csv(out / "annealing.csv")
-    assert len(scores) == 3 * 2 * len(methods)
+    assert len(scores) == len(TABLES) * 2 * len(METHODS)
     assert scores.loc[scores["Rules"].isna(), "R²"].min() > 0.9
-    assert all(method in (out / "annealing.md").read_text("utf-8") for method in methods)
+    lines = [line for line in (out / "annealing.md").read_text("utf-8").splitlines() if line.startswith("|")]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+    assert rows == [summary_row(scores, table, method) for table in TABLES for method in METHODS]
     assert (out / "annealing.png").read_bytes().startswith(PNG)
-
-
-def test_the_summary_by_hand():
-    rows = [["t", split, "SSF1", error, 0.5, 4] for split, error in enumerate([1, 2, 3])]
-    rows += [["t", split, "network", 2.5, 0.5, np.nan] for split in range(3)]
-    text = annealing_paper.summary(pd.DataFrame(rows, columns=["table", "split", "method", "MSE", "R²", "Rules"]))
-    assert [[cell.strip() for cell in line.split("|")[2:-1]] for line in text.splitlines()[2:]] == [
-        ["SSF1", "2.00 ± 1.00", "0.500 ± 0.000", "4.0 ± 0.0", ""],
-        ["network", "2.50 ± 0.00", "0.500 ± 0.000", "", "2 of 3"],
-    ]
 
 
 def test_the_rough_set_paper(tmp_path):
     write_table(tmp_path / "classification" / "halves.csv", labels=True)
-    rough.main([str(tmp_path), "--out", str(tmp_path / "out"), "--no-speed"])
+    run_python("-m", "experiments.papers.rough", tmp_path, "--out", tmp_path / "out", "--no-speed")
     text = (tmp_path / "out" / "rough.md").read_text("utf-8")
     assert "Reported in the paper" in text
     assert "halves" in text
     assert (tmp_path / "out" / "rough.png").read_bytes().startswith(PNG)
 
 
-@pytest.mark.parametrize(("command", "missing"), [(annealing_paper, "advertising"), (rough, "classification")])
-def test_a_missing_table_is_named(command, missing, tmp_path):
-    with pytest.raises(SystemExit, match=missing):
-        command.main([str(tmp_path), "--out", str(tmp_path / "out")])
+@pytest.mark.parametrize(
+    ("paper", "message"), [("annealing", "has advertising.csv."), ("rough", "classification has no CSV files.")]
+)
+def test_a_missing_table_is_named(paper, message, tmp_path):
+    done = run_python("-m", f"experiments.papers.{paper}", tmp_path, "--out", tmp_path / "out", fails=True)
+    assert done.stderr.strip().endswith(message)
+    assert "Traceback" not in done.stderr

@@ -95,7 +95,8 @@ def load(path: str | os.PathLike[str], exact: bool = False) -> Mamdani:
             check_limit(data.count(b","), MAX_JSON_VALUES, "values in it")
             system, dtype = model_file.loads(data.decode(json.detect_encoding(data)))
         else:
-            system, dtype = (fis if suffix == ".fis" else fll).loads(_decode(data)), "float64"
+            system = (fis if suffix == ".fis" else fll).loads(_decode(data))
+            dtype = "float64"
         if exact:
             outputs = (replace(output, resolution=None, sampling="midpoints", cutoff=0.0) for output in system.outputs)
             system = replace(system, outputs=tuple(outputs))

@@ -17,9 +17,6 @@ else:
     class Callback(*(package.Callback for package in _packages)):
         """A callback of each installed Lightning package."""
 
-    class LightningModule(*(package.LightningModule for package in _packages)):
-        """A module of each installed Lightning package."""
-
     class _OfTheTrainer:
         """Gives a method from the package of the attached trainer, which takes any other for an override."""
 
@@ -27,13 +24,19 @@ else:
             self.name = name
 
         def __get__(self, module, owner):
-            trainer = getattr(module, "_trainer", None)
+            trainer = getattr(module, "_trainer", None)  # the public property raises while no trainer is attached
             package = next((p for p in _packages if isinstance(trainer, p.Trainer)), _packages[0])
             return getattr(package.LightningModule, self.name).__get__(module, owner)
 
-    for _name, _ in getmembers_static(LightningModule, isfunction):
-        if not hasattr(Module, _name):
-            setattr(LightningModule, _name, _OfTheTrainer(_name))
+    def _with_methods_of_the_trainer(cls):
+        for name, _ in getmembers_static(cls, isfunction):
+            if not hasattr(Module, name):
+                setattr(cls, name, _OfTheTrainer(name))
+        return cls
+
+    @_with_methods_of_the_trainer
+    class LightningModule(*(package.LightningModule for package in _packages)):
+        """A module of each installed Lightning package."""
 
 
 __all__ = ["Callback", "LightningModule"]

@@ -115,7 +115,8 @@ class Redundancy(_Ratio):
 
     def __init__(self, threshold: float = 0.5, method: str | None = None, **kwargs: Any) -> None:
         super().__init__(threshold, method, **kwargs)
-        self.threshold, self.method = threshold, method
+        self.threshold = threshold
+        self.method = method
 
     def _tally(self, model: Mamdani, x: Tensor | None) -> tuple[int, int]:
         named = {condition.variable for rule in _active_rules(model) for condition in rule.conditions}

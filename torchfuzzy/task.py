@@ -17,7 +17,8 @@ from torchfuzzy.nn import Mamdani
 class _R2(Metric):
     """R², from each batch's deviations about its own mean, so that it holds for targets of any scale and offset."""
 
-    higher_is_better, full_state_update = True, False
+    higher_is_better = True
+    full_state_update = False
     batches: list[Tensor]
 
     def __init__(self) -> None:
@@ -39,7 +40,8 @@ class _R2(Metric):
 
 def _gives_probabilities(model: nn.Module) -> bool:
     """Whether ``model``, compiled or not, ends in a :class:`~torchfuzzy.Mamdani` with a categorical output."""
-    model = getattr(model, "_orig_mod", model)
+    if type(model).__name__ == "OptimizedModule":  # torch.compile's wrapper, whose only child is the model
+        model = next(model.children())
     if isinstance(model, nn.Sequential):
         return _gives_probabilities(model[-1])
     return isinstance(model, Mamdani) and model.runtime.system.outputs[0].is_categorical
@@ -50,8 +52,10 @@ class _Task(LightningModule):
 
     def __init__(self, model: nn.Module, lr: float, scores: dict[str, Metric | MetricCollection]) -> None:
         super().__init__()
-        self.model, self.lr = model, lr
-        collection, stages = MetricCollection(scores), ("train", "val", "test")
+        self.model = model
+        self.lr = lr
+        collection = MetricCollection(scores)
+        stages = ("train", "val", "test")
         self.stages = nn.ModuleDict({f"{stage}_scores": collection.clone(prefix=f"{stage}_") for stage in stages})
 
     def forward(self, x: Tensor) -> Tensor:
@@ -67,9 +71,11 @@ class _Task(LightningModule):
         if not loader:
             return first
         if (key := f"{stage}_scores_{loader}") not in self.stages:
-            self.stages[key] = scores = first.clone()
+            scores = first.clone()
             scores.reset()
-            self._metric_attributes = None  # Lightning lists a module's metrics once, at the first log
+            self.stages[key] = scores
+            # Private, but Lightning lists a module's metrics once, at the first log, and cannot be asked to again.
+            self._metric_attributes = None
         return cast(MetricCollection, self.stages[key])
 
     def _step(self, batch: Sequence[Tensor], stage: str, loader: int = 0) -> Tensor:
@@ -153,5 +159,6 @@ class ClassificationTask(_Task):
         self.gives_probabilities = _gives_probabilities(model)
 
     def _loss(self, prediction: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        logits, y = (prediction + 1e-4).log() if self.gives_probabilities else prediction, y.flatten().long()
+        logits = (prediction + 1e-4).log() if self.gives_probabilities else prediction
+        y = y.flatten().long()
         return nn.functional.cross_entropy(logits, y), y

@@ -14,7 +14,7 @@ import torch
 from torchfuzzy.callbacks.optimizers import drop_resized_state, forget_momentum, is_trained
 from torchfuzzy.callbacks.probe import BatchLoss, Probe
 from torchfuzzy.callbacks.rows import batches
-from torchfuzzy.callbacks.state import traceless
+from torchfuzzy.callbacks.state import preserving_state
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.learn.edit.editing import all_or_nothing
 from torchfuzzy.lightning_bases import Callback
@@ -51,8 +51,8 @@ class FuzzyCallback(Callback):
     # Lightning skips a hook that is None, and calling an empty one at every step would cost more than the edits.
     on_train_batch_end = on_before_backward = on_after_backward = None  # type: ignore[assignment]
     on_before_optimizer_step = on_before_zero_grad = None  # type: ignore[assignment]
-    _trains_on = False  # whether the checkpoint being loaded is of a run that will now go further
-    _twins_before: int | None = None  # how many of the trainer's earlier callbacks have the same settings
+    _resumes_training = False  # whether the checkpoint being loaded is of a run that will now go further
+    _duplicates_before: int | None = None  # how many of the trainer's earlier callbacks have the same settings
 
     def __init__(
         self,
@@ -66,8 +66,12 @@ class FuzzyCallback(Callback):
     ) -> None:
         if every_n_epochs < 1 or max_rows < 1 or (start_epoch or 0) < 0:
             raise FuzzyError("every_n_epochs and max_rows must be at least 1, and start_epoch not negative.")
-        self.layer, self.start_epoch, self.every_n_epochs = layer, start_epoch, every_n_epochs
-        self.loss, self.data, self.max_rows = loss, data, max_rows
+        self.layer = layer
+        self.start_epoch = start_epoch
+        self.every_n_epochs = every_n_epochs
+        self.loss = loss
+        self.data = data
+        self.max_rows = max_rows
         self._logged: dict[str, dict[str, float]] = {}
         self.history: list[dict[str, Any]] = []
         self._before_closing: dict[str, dict[str, Any]] = {}
@@ -85,19 +89,19 @@ class FuzzyCallback(Callback):
         }
         if self.loss is not None:
             settings["loss"] = getattr(self.loss, "__name__", type(self.loss).__name__)
-        return self._generate_state_key(**settings)
+        return f"{type(self).__qualname__}{settings!r}"
 
     @property
     def state_key(self) -> str:
-        # Data and functions have no lasting name, so twins go by their order. The trainer wants them apart before
-        # setup() can tell that order.
-        if self._twins_before is None and (self.data is not None or self.loss is not None):
+        # Data and functions have no lasting name, so duplicates go by their order. The trainer wants them apart
+        # before setup() can tell that order.
+        if self._duplicates_before is None and (self.data is not None or self.loss is not None):
             return f"{self._settings_key} at {id(self)}"
-        return f"{self._settings_key} {self._twins_before + 1}" if self._twins_before else self._settings_key
+        return f"{self._settings_key} {self._duplicates_before + 1}" if self._duplicates_before else self._settings_key
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        twins = [other for other in _fuzzy_callbacks(trainer) if other._settings_key == self._settings_key]
-        self._twins_before = twins.index(self)
+        duplicates = [other for other in _fuzzy_callbacks(trainer) if other._settings_key == self._settings_key]
+        self._duplicates_before = duplicates.index(self)
 
     def state_dict(self) -> dict[str, Any]:
         return {"history": list(self.history), "before_closing": dict(self._before_closing)}
@@ -107,13 +111,15 @@ class FuzzyCallback(Callback):
         state = checkpoint.get("callbacks", {}).get(self.state_key)
         limits = (trainer.max_epochs, checkpoint["epoch"]), (trainer.max_steps, checkpoint["global_step"])
         unfinished = all(limit is None or not 0 <= limit <= reached for limit, reached in limits)
-        self._trains_on = unfinished and trainer.state.fn == "fit"
-        if state and self._trains_on:
+        self._resumes_training = unfinished and trainer.state.fn == "fit"
+        if state and self._resumes_training:
             for name, saved in state["before_closing"].items():
                 pl_module.get_submodule(name).load_state_dict(saved)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.history = [record for record in state_dict["history"] if not (self._trains_on and record["closing"])]
+        self.history = [
+            record for record in state_dict["history"] if not (self._resumes_training and record["closing"])
+        ]
         self._before_closing = dict(state_dict["before_closing"])
 
     def _layers(self, module: LightningModule) -> dict[str, Mamdani]:
@@ -198,16 +204,19 @@ class FuzzyCallback(Callback):
                 self._act(trainer, module, name, layer, closing=False)
 
     def _batches(self, trainer: Trainer) -> Iterable[Any]:
-        source, length = self.data, math.inf
-        if source is None:  # trainer.train_dataloader would not say how several loaders are combined
-            source, length = trainer.fit_loop._combined_loader, trainer.num_training_batches
+        source = self.data
+        length = math.inf
+        if source is None:
+            # Private, but trainer.train_dataloader would not say how several loaders are combined.
+            source = trainer.fit_loop._combined_loader
+            length = trainer.num_training_batches
         max_batches = None if math.isinf(length) else int(length)
         return batches(source, self.max_rows, max_batches, trainer.global_rank, trainer.world_size)
 
     def _act(self, trainer: Trainer, module: LightningModule, name: str, layer: Mamdani, *, closing: bool) -> None:
         before = {parameter: parameter.detach().clone() for parameter in layer.parameters()}
         rules = int(layer.active.sum())
-        with all_or_nothing(layer), traceless(module):
+        with all_or_nothing(layer), preserving_state(module):
             probe = Probe(trainer, module, layer, self._batches(trainer), self.loss, self.max_rows)
             if not probe.calls_layer:
                 if len(self._layers(module)) == 1:

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from torchfuzzy import learn
+from torchfuzzy.analysis.support import MEASURES
 from torchfuzzy.callbacks.base import FuzzyCallback
 from torchfuzzy.callbacks.probe import Probe
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.edit.merging import check_similarity
-from torchfuzzy.learn.edit.pruning import MEASURES, check_limits
+from torchfuzzy.learn.edit.pruning import check_limits
 from torchfuzzy.nn import Mamdani
 
 
@@ -31,18 +32,22 @@ class SimulatedAnnealing(FuzzyCallback):
         self, schedule: learn.Schedule | None = None, *, reextract: bool = False, seed: int = 0, **shared: Any
     ) -> None:
         super().__init__(**shared)
-        self.schedule, self.reextract, self.seed = schedule or learn.Schedule(draws=5), reextract, seed
+        self.schedule = schedule or learn.Schedule(draws=5)
+        self.reextract = reextract
+        self.seed = seed
 
     def _targets(self, probe: Probe) -> Tensor:
         if all(isinstance(batch, list | tuple) and len(batch) == 2 for batch in probe.batches):
-            given, seen = torch.cat([x.flatten() for x, _ in probe.batches]), probe.inputs.flatten()
+            given = torch.cat([x.flatten() for x, _ in probe.batches])
+            seen = probe.inputs.flatten()
             if len(given) == len(seen) and given.to(seen).allclose(seen, equal_nan=True):
                 return torch.cat([y.flatten() for _, y in probe.batches])
         raise FuzzyError("reextract=True needs (x, y) batches whose x goes straight into the fuzzy layer.")
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
         targets = self._targets(probe) if self.reextract else None
-        start, undo = [parameter.clone() for parameter in layer.parameters()], layer.bookmark()
+        start = [parameter.clone() for parameter in layer.parameters()]
+        undo = layer.bookmark()
 
         def loss() -> float:
             if targets is not None:
@@ -85,7 +90,10 @@ class SupportPruning(FuzzyCallback):
         super().__init__(**shared)
         check_limits(threshold, max_rules)
         check_choice("support measure", measure, MEASURES)
-        self.threshold, self.max_rules, self.measure, self.logits = threshold, max_rules, measure, logits
+        self.threshold = threshold
+        self.max_rules = max_rules
+        self.measure = measure
+        self.logits = logits
         self.tolerance = 0.05 if (tolerance, threshold, max_rules) == (None, None, None) else tolerance
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
@@ -134,8 +142,12 @@ class RuleMerging(FuzzyCallback):
     ) -> None:
         super().__init__(**shared)
         check_similarity(method, threshold, term_threshold)
-        self.threshold, self.method, self.term_threshold = threshold, method, term_threshold
-        self.agreement, self.tolerance, self.trials = agreement, tolerance, trials
+        self.threshold = threshold
+        self.method = method
+        self.term_threshold = term_threshold
+        self.agreement = agreement
+        self.tolerance = tolerance
+        self.trials = trials
 
     def edit(self, layer: Mamdani, probe: Probe) -> dict[str, Any]:
         report = learn.merge(
@@ -151,5 +163,6 @@ class RuleMerging(FuzzyCallback):
             distributed=probe.distributed,
         )
         record = asdict(report)
-        record["merged_rules"], record["merged_terms"] = record.pop("rules"), record.pop("terms")
+        record["merged_rules"] = record.pop("rules")
+        record["merged_terms"] = record.pop("terms")
         return {"changes": len(report.rules) + len(report.terms), **record}

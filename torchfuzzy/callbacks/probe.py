@@ -57,7 +57,7 @@ def _ancestors(tensors: Iterable[Tensor]) -> set[Any]:
 class Probe:
     """Some training batches of this rank, with the loss on them and the inputs that a layer sees.
 
-    Use it inside :func:`~torchfuzzy.callbacks.state.traceless`.
+    Use it inside :func:`~torchfuzzy.callbacks.state.preserving_state`.
 
     Attributes:
         batches: The batches, on the module's device.
@@ -75,7 +75,10 @@ class Probe:
         loss: BatchLoss | None,
         max_rows: int,
     ) -> None:
-        self._trainer, self._module, self._layer, self._batch_loss = trainer, module, layer, loss
+        self._trainer = trainer
+        self._module = module
+        self._layer = layer
+        self._batch_loss = loss
         self.distributed = trainer.world_size > 1
         self.batches: list[Any] = []
         self._weights: dict[int, int] = {}  # the layer's rows in each batch that gives a loss
@@ -90,7 +93,9 @@ class Probe:
         with layer.register_forward_pre_hook(record, with_kwargs=True):
             for index, batch in enumerate(source):
                 batch = trainer.precision_plugin.convert_input(batch)
-                self.batches.append(module._apply_batch_transfer_handler(module._on_before_batch_transfer(batch)))
+                # Private, but only this call knows whether the module or its data module owns the hook.
+                batch = module._on_before_batch_transfer(batch)
+                self.batches.append(trainer.strategy.batch_to_device(batch, module.device))
                 calls = len(seen)
                 try:
                     value = self._step(index, gradients=self._needs_gradients)
@@ -102,7 +107,8 @@ class Probe:
                     del seen[calls:]
                     value = self._step(index, gradients=True)
                 if value is not None and len(seen) > calls:
-                    losses[index], self._weights[index] = value, seen[-1].shape[:-1].numel()
+                    losses[index] = value
+                    self._weights[index] = seen[-1].shape[:-1].numel()
                 rows += max(1, len(seen[-1]) if len(seen) > calls else 0)
                 if rows * trainer.world_size >= max_rows:
                     break
@@ -110,7 +116,8 @@ class Probe:
         inputs = [x.reshape(-1, layer.in_features) for x in seen]
         self.inputs = torch.cat(inputs) if inputs else torch.empty(0, layer.in_features, device=layer.device)
         self.inputs = self.inputs.to(torch.promote_types(self.inputs.dtype, torch.float32))
-        self.first_loss, self._first_state = self._mean(losses), self._state()
+        self.first_loss = self._mean(losses)
+        self._first_state = self._state()
 
     def _on_any_rank(self, fact: bool) -> bool:
         return bool(total(torch.tensor(int(fact)), self.distributed))
@@ -121,7 +128,8 @@ class Probe:
     def _step(self, index: int, *, gradients: bool) -> float | None:
         """The loss on one batch, or ``None`` if the step skips it."""
         # Every candidate meets the same batch and the same noise, whatever the step changes or draws.
-        module, batch = self._module, apply_to_collection(self.batches[index], Tensor, Tensor.clone)
+        module = self._module
+        batch = apply_to_collection(self.batches[index], Tensor, Tensor.clone)
         seed_streams(module.device, index)
         with torch.set_grad_enabled(gradients), self._trainer.precision_plugin.forward_context():
             loss = _training_loss(module, batch, index) if self._batch_loss is None else self._batch_loss(module, batch)

@@ -17,7 +17,8 @@ def _own_share(
 ) -> data.DataLoader[Any]:
     """This rank's share of the rows, each of them once, in one process and a fixed order."""
     sampler: Any = getattr(loader.batch_sampler, "sampler", loader.sampler)
-    # Lightning wraps a user's sampler to spread it over the ranks. The rows are those of the inner one.
+    # Lightning wraps a user's sampler to spread it over the ranks. The rows are those of the inner one,
+    # which has no public name.
     sampler = getattr(getattr(sampler, "dataset", None), "_sampler", sampler)
     settings: dict[str, Any] = {"collate_fn": loader.collate_fn, "generator": torch.Generator()}
     if loader.batch_size is None and loader.batch_sampler is not None:
@@ -32,7 +33,10 @@ def _own_share(
         if all(isinstance(row, int) for row in rows):
             rows.sort()  # ranks may shuffle differently, and must split one list
         if isinstance(sampler, data.DistributedSampler):
-            max_rows, rank, ranks = max(1, max_rows // ranks), 0, 1  # it has made the split itself
+            # It has made the split itself.
+            max_rows = max(1, max_rows // ranks)
+            rank = 0
+            ranks = 1
     in_order = order is data.SequentialSampler.__iter__
     in_order |= order is data.DistributedSampler.__iter__ and not sampler.shuffle
     if in_order and max_batches is not None:
@@ -76,7 +80,7 @@ def batches(source: Any, max_rows: int, max_batches: int | None, rank: int, rank
         source = CombinedLoader(source, "max_size_cycle")
     if not hasattr(source, "flattened"):  # each Lightning package has its own CombinedLoader
         return islice(_restarted(source), max_batches)
-    combined = type(source)(source.iterables, source._mode)
+    combined = type(source)(source.iterables, source._mode)  # the mode has no public getter
     combined.flattened = [
         _own_share(each, max_rows, max_batches, rank, ranks) if _is_indexed(each) else _restarted(each)
         for each in source.flattened

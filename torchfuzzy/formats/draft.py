@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.formats import lifting
+from torchfuzzy.formats import weight_scaling
 from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.reading import Entry, at, error_at
 from torchfuzzy.limits import MAX_CONDITIONS, MAX_HEDGES, MAX_SPAN, MIN_SPAN, check_limit
@@ -109,7 +109,8 @@ def carry_hedges(conclusions: Iterable[Condition]) -> list[Condition]:
 
 def collect(rules: Iterable[DraftRule]) -> list[DraftRule]:
     """Read the rules, and stop as soon as they pass the limit on conditions."""
-    found, conditions = [], 0
+    found = []
+    conditions = 0
     for draft in rules:
         found.append(draft)
         conditions += draft.rule.size
@@ -124,14 +125,16 @@ def assemble(
     t_norms: Mapping[str, str],
     s_norms: Mapping[str, str],
     *,
-    lifted: bool,
+    is_scaled: bool,
 ) -> System:
     """Build the system, or refuse by name and line what it cannot hold. The tables give the operators' names.
 
-    The factor of a ``lifted`` file is taken out.
+    If the file ``is_scaled``, the factor on its weights is taken out.
     """
-    if lifted:
-        rules = [draft._replace(rule=lifting.shifted_rule(draft.rule, -lifting.DIGITS)) for draft in rules]
+    if is_scaled:
+        rules = [
+            draft._replace(rule=weight_scaling.shifted_rule(draft.rule, -weight_scaling.DIGITS)) for draft in rules
+        ]
     used = {(c.variable, c.term) for _, rule, _ in rules for c in rule.conditions + rule.conclusions}
     disabled = {variable.name for variable in inputs if not variable.enabled}
     concluding: dict[str, list[DraftRule]] = {output.name: [] for output in outputs}
@@ -145,10 +148,16 @@ def assemble(
         for connective in _connectives(draft.rule.premise):
             joining[connective].append(draft)
 
-    conjunction = _shared("conjunction", joining["and"], t_norms) or _stated("conjunction", rules, t_norms) or "min"
-    disjunction = _shared("disjunction", joining["or"], s_norms) or _stated("disjunction", rules, s_norms)
+    conjunction = (
+        _shared_operator("conjunction", joining["and"], t_norms)
+        or _stated_operator("conjunction", rules, t_norms)
+        or "min"
+    )
+    disjunction = _shared_operator("disjunction", joining["or"], s_norms) or _stated_operator(
+        "disjunction", rules, s_norms
+    )
     built = [_variable(draft, _terms(draft, used, ""), clamp=draft.lock) for draft in inputs]
-    results = [_output(draft, used, concluding[draft.name], t_norms, s_norms, lifted) for draft in outputs]
+    results = [_output(draft, used, concluding[draft.name], t_norms, s_norms, is_scaled) for draft in outputs]
     for output in outputs:
         firing = [rule for _, rule, _ in concluding[output.name]]
         if output.lock_previous and firing and not any(rule.weight and not rule.conditions for rule in firing):
@@ -213,7 +222,7 @@ def _operator(what: str, entry: Entry, table: Mapping[str, str]) -> str:
     return entry.choice(what, table)
 
 
-def _shared(what: str, rules: Iterable[DraftRule], table: Mapping[str, str]) -> str | None:
+def _shared_operator(what: str, rules: Iterable[DraftRule], table: Mapping[str, str]) -> str | None:
     """The operator that all these rules depend on."""
     first = None
     for entry in dict.fromkeys(draft.operators[what] for draft in rules):
@@ -225,7 +234,7 @@ def _shared(what: str, rules: Iterable[DraftRule], table: Mapping[str, str]) -> 
     return first
 
 
-def _stated(what: str, rules: Sequence[DraftRule], table: Mapping[str, str]) -> str | None:
+def _stated_operator(what: str, rules: Sequence[DraftRule], table: Mapping[str, str]) -> str | None:
     """An operator that no rule depends on, if the file names a known one."""
     return table.get(rules[0].operators[what].text) if rules else None
 
@@ -266,9 +275,11 @@ def _variable(draft: DraftVariable, terms: dict[str, Term], **settings: Any) -> 
         # No result depends on this range, so it may as well be that of the terms.
         points = [v for t in terms.values() for v, role in zip(t.parameters, t.roles, strict=True) if role == POINT]
         points += (end for end in draft.range if abs(end) < MAX_SPAN / 2)
-        low, high = min(points, default=0.0), max(points, default=0.0)
+        low = min(points, default=0.0)
+        high = max(points, default=0.0)
         if low == high:
-            low, high = low - max(1.0, abs(low)), high + max(1.0, abs(high))
+            low -= max(1.0, abs(low))
+            high += max(1.0, abs(high))
     with at(draft.line):
         return Variable(draft.name, (low, high), terms, **settings)
 
@@ -279,13 +290,14 @@ def _output(
     rules: Sequence[DraftRule],
     t_norms: Mapping[str, str],
     s_norms: Mapping[str, str],
-    lifted: bool,
+    is_scaled: bool,
 ) -> Variable:
-    defuzzifier, default = draft.defuzzifier, draft.default if draft.enabled else math.nan
+    defuzzifier = draft.defuzzifier
+    default = draft.default if draft.enabled else math.nan
     settings: dict[str, Any] = {}
     if defuzzifier in INTEGRATING:
         settings = {"resolution": draft.resolution, "sampling": draft.sampling}
-        settings["implication"] = _shared("implication", rules, t_norms)
+        settings["implication"] = _shared_operator("implication", rules, t_norms)
         needed = len(rules) > 1
         stated = s_norms.get(draft.aggregation.text)
         settings["aggregation"] = _operator("aggregation", draft.aggregation, s_norms) if needed else stated
@@ -296,7 +308,7 @@ def _output(
     if draft.lock and not math.isnan(default):
         default = min(max(default, draft.range[0]), draft.range[1])
     terms = _terms(draft, used, defuzzifier)
-    if lifted and defuzzifier == "weighted_sum":
+    if is_scaled and defuzzifier == "weighted_sum":
         with at(draft.line):
-            terms = lifting.shifted_terms(terms, lifting.DIGITS)
+            terms = weight_scaling.shifted_terms(terms, weight_scaling.DIGITS)
     return _variable(draft, terms, default=default, defuzzifier=defuzzifier, lock=draft.lock, **settings)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.formats import lifting, probing
+from torchfuzzy.formats import probing, weight_scaling
 from torchfuzzy.formats.dialects import FLL_CUTOFF, FLL_HEDGES
 from torchfuzzy.formats.peaks import Peaks
 from torchfuzzy.spec.rules import KEYWORDS
@@ -82,7 +82,7 @@ def _problem(term: Term, variable: Variable, drastic: str | None) -> str | None:
 
 
 def _checked_peaks(system: System) -> dict[str, Peaks]:
-    """The peaks of each output that takes a maximum. Refuses sets that fuzzylite 6 misreads, lifted or not."""
+    """The peaks of each output that takes a maximum. Refuses sets that fuzzylite 6 misreads, scaled or not."""
     found = {}
     for output in system.outputs:
         method = system.method(output)
@@ -107,22 +107,24 @@ def _checked_peaks(system: System) -> dict[str, Peaks]:
     return found
 
 
-def needs_lifting(system: System, notes: list[str], *, rounds_weights: bool) -> bool:
-    """Whether to write the system :func:`~torchfuzzy.formats.lifting.lifted`. Refuses one that needs it and cannot be.
+def needs_weight_scaling(system: System, notes: list[str], *, rounds_weights: bool) -> bool:
+    """Whether to scale the weights up in the file. Refuses a system that needs that and does not allow it.
 
     ``rounds_weights`` says that the format's reader keeps three decimals of a weight.
     """
     weights = [rule.weight for rule in system.rules]
     rounded = rounds_weights and any(round(weight, 3) != weight for weight in weights)
     faint_weight = any(0 < weight < 100 * FLL_CUTOFF for weight in weights)
-    harmed = _harmed(system, reach=1, share=1e-5, rows=1) or _harmed(system, reach=0, share=1e-5, rows=1)
+    affected = _output_losing_firing(system, reach=1, share=1e-5, rows=1) or _output_losing_firing(
+        system, reach=0, share=1e-5, rows=1
+    )
     peaks = _checked_peaks(system)
-    if lifting.can_lift(system):
+    if weight_scaling.can_scale(system):
         blurred = any(tops.blurred_rows(100 * FLL_CUTOFF, 0.001) for tops in peaks.values())
-        needed = bool(rounded or faint_weight or harmed or blurred)
-        notes += [lifting.NOTE] * needed
+        needed = bool(rounded or faint_weight or affected or blurred)
+        notes += [weight_scaling.NOTE] * needed
         return needed
-    if name := harmed and _harmed(system, reach=0, share=1e-2, rows=5):
+    if name := affected and _output_losing_firing(system, reach=0, share=1e-2, rows=5):
         raise FuzzyError(
             f"fuzzylite 6 ignores rules that fire below 1e-6, which changes {name!r} on rows within the inputs' "
             f"ranges. Widen the input terms, or give the output cutoff=1e-6 to do likewise. {_USE_PYFUZZYLITE}"
@@ -133,16 +135,16 @@ def needs_lifting(system: System, notes: list[str], *, rounds_weights: bool) -> 
                 f"fuzzylite 6 takes heights within 1e-6 as equal, which moves the maximum of {name!r}. "
                 f"Use the implication min or product, with the aggregation max or sum. {_USE_PYFUZZYLITE}"
             )
-    if harmed:
-        notes.append(f"fuzzylite 6 ignores rules that fire below 1e-6, so {harmed!r} differs where all are faint.")
+    if affected:
+        notes.append(f"fuzzylite 6 ignores rules that fire below 1e-6, so {affected!r} differs where all are faint.")
     if rounded:
         notes.append("fuzzylite 6 rounds the weights of a .fis file to its decimals, so run it with -decimals 15.")
     return False
 
 
-def _harmed(system: System, *, reach: float, share: float, rows: int) -> str | None:
+def _output_losing_firing(system: System, *, reach: float, share: float, rows: int) -> str | None:
     """The first output that loses over ``share`` of its firing to the cutoff, on at least so many probe ``rows``."""
-    probe = probing.Probe(system, probing.spread_rows(system, reach))
+    probe = probing.SampledFiring(system, probing.uniform_rows(system, reach))
     whole = probe.firing()
     kept = probe.firing(FLL_CUTOFF)
     for output in system.outputs:

@@ -36,7 +36,8 @@ class Namer:
 
     def claim(self, name: str) -> str:
         """``name``, numbered if it is taken."""
-        found, key = name, name.casefold()
+        found = name
+        key = name.casefold()
         while found.casefold() in self.counts:
             self.counts[key] += 1
             found = f"{name}_{self.counts[key]}"
@@ -165,7 +166,8 @@ def _scores(
         score = replace(score, implication="product", aggregation="max")
         restated.append(Rule(ALWAYS, tuple(Condition(name, "anchor") for name in names.values())))
     else:
-        terms, reach = {"against": Constant(-1), "for": Constant(1)}, max(1.0, sum(weights))
+        terms = {"against": Constant(-1), "for": Constant(1)}
+        reach = max(1.0, sum(weights))
         score = Variable("score", (-reach, reach), terms, default=0, defuzzifier="weighted_sum")
         score = replace(score, implication="product", aggregation="sum")
     if output.default is not None and output.defuzzifier == "vote":
@@ -178,15 +180,18 @@ def _scores(
     return [replace(score, name=name) for name in names.values()], restated
 
 
+def _new_names(names: Iterable[str], spell: Callable[[str], str]) -> dict[str, str]:
+    """From each name to a distinct one that ``spell`` allows."""
+    namer = Namer()
+    spelled = {name: spell(name) for name in names}
+    unchanged_first = sorted(spelled, key=lambda name: spelled[name] != name)
+    return {name: namer.claim(spelled[name]) for name in unchanged_first}
+
+
 def renamed(system: System, spell: Callable[[str], str], notes: list[str]) -> System:
     """The system under the names that ``spell`` gives. Names that it leaves alone have first choice."""
-
-    def mapping(names: Iterable[str]) -> dict[str, str]:
-        namer, spelled = Namer(), {name: spell(name) for name in names}
-        return {name: namer.claim(spelled[name]) for name in sorted(spelled, key=lambda name: spelled[name] != name)}
-
-    variables = mapping(variable.name for variable in system.inputs + system.outputs)
-    terms = {variable.name: mapping(variable.terms) for variable in system.inputs + system.outputs}
+    variables = _new_names([variable.name for variable in system.inputs + system.outputs], spell)
+    terms = {variable.name: _new_names(variable.terms, spell) for variable in system.inputs + system.outputs}
     notes += (f"{old!r} is called {new} here." for old, new in variables.items() if old != new)
     if all(old == new for names in (variables, *terms.values()) for old, new in names.items()):
         return system

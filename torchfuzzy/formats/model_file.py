@@ -10,7 +10,8 @@ from torchfuzzy.spec import System, Term, Variable
 from torchfuzzy.spec.system import LEAST_GAP
 from torchfuzzy.spec.terms import make_term
 
-FORMAT, VERSION = "torchfuzzy", 2
+FORMAT = "torchfuzzy"
+VERSION = 2
 type _List[Item] = Annotated[list[Item], Field(fail_fast=True)]
 """Stops at its first bad item, since an error for each could fill the memory."""
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.formats.lowering import membership
-from torchfuzzy.formats.probing import Probe, spread_rows
+from torchfuzzy.formats.probing import SampledFiring, uniform_rows
 from torchfuzzy.functional.curves import HEDGES
 from torchfuzzy.functional.norms import NORMS
 from torchfuzzy.spec.system import System
@@ -25,7 +25,7 @@ class Peaks:
         heights = nodes.new_zeros(_ROWS, _SAMPLES)
         firing = nodes.new_zeros(_ROWS)
         curves = {name: membership(term, nodes) for name, term in output.terms.items()}
-        for rule, strength in Probe(system, spread_rows(system)).strengths():
+        for rule, strength in SampledFiring(system, uniform_rows(system)).strengths():
             for conclusion in rule.conclusions:
                 if conclusion.variable != output.name:
                     continue

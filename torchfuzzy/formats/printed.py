@@ -67,7 +67,8 @@ class _Declarations:
             self.variables[self.side].append(Variable.categorical(_name(name), labels, usual and _name(usual)))
         elif match := _NUMERIC.fullmatch(line):
             self.side, name, low, high, beyond, usual = match.groups()
-            ends, default = (_number(low), _number(high)), _number(usual) if usual else None
+            ends = (_number(low), _number(high))
+            default = _number(usual) if usual else None
             self.variables[self.side].append(Variable(_name(name), ends, default=default, clamp=not beyond))
         elif match := _FALLBACK.fullmatch(line):
             self.settings["fallback"] = _number(match[1])
@@ -102,7 +103,8 @@ class _Declarations:
 
 def loads(text: str) -> System:
     """The system that ``text`` describes. Indentation and the line that counts the rules do not matter."""
-    declared, rules = _Declarations(), list[str]()
+    declared = _Declarations()
+    rules: list[str] = []
     for number, line in enumerate(map(_tidy, text.removeprefix("\ufeff").split("\n")), start=1):
         is_rule = _RULE.match(line)
         # Other lines stay as blanks, so that an error in a rule names its line in the text.

@@ -17,7 +17,7 @@ ROWS = 1000
 type Columns = dict[str, Tensor]
 
 
-def spread_rows(system: System, reach: float = 0.0) -> Columns:
+def uniform_rows(system: System, reach: float = 0.0) -> Columns:
     """Uniform values of each input, with a sixth of them on the two ends, where terms are weakest.
 
     Unclamped inputs go ``reach`` ranges past each end.
@@ -45,7 +45,7 @@ def corner_rows(system: System) -> Columns:
     return columns
 
 
-class Probe:
+class SampledFiring:
     """A system's premises on ``ROWS`` rows."""
 
     def __init__(self, system: System, columns: Columns) -> None:
@@ -85,7 +85,7 @@ class Probe:
 def outputs_with_gaps(system: System) -> set[str]:
     """The outputs for which some row within the ranges was found to fire no rule."""
     found: set[str] = set()
-    for columns in (spread_rows(system), corner_rows(system)):
-        firing = Probe(system, columns).firing()
+    for columns in (uniform_rows(system), corner_rows(system)):
+        firing = SampledFiring(system, columns).firing()
         found.update(name for name, total in firing.items() if not total.all())
     return found

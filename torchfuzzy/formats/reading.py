@@ -134,7 +134,8 @@ def read_term(shape: Shape, written: Sequence[float], inputs: int, *, fuzzylite:
 
     A surplus number is a height to fuzzylite, which must be ``height``, and nothing to MATLAB.
     """
-    name, count = shape.name, len(written)
+    name = shape.name
+    count = len(written)
     if name == "Linear":
         values = [*written, 0.0] if fuzzylite and count == inputs else list(written)
         if len(values) != inputs + 1:

@@ -10,8 +10,7 @@ from torchfuzzy.learn.grid.ssf import ssf
 from torchfuzzy.learn.grid.wang_mendel import wang_mendel
 from torchfuzzy.learn.growing import grow
 from torchfuzzy.learn.partition import Partition, even_partition
-from torchfuzzy.learn.rough.classifier import rough_classifier
-from torchfuzzy.learn.rough.decision_table import DecisionTable
+from torchfuzzy.learn.rough import DecisionTable, rough_classifier
 from torchfuzzy.learn.starting import start_from_data
 from torchfuzzy.learn.tuning import data_loss, descend, tune
 

@@ -58,29 +58,35 @@ def cmeans(
     if clusters < 1 or m <= 1 or max_iterations < 1:
         raise FuzzyError("c-means needs at least one cluster and one iteration, and m above 1.")
     columns = x.mT.to(torch.promote_types(x.dtype, torch.float32)).contiguous()
-    share = torch.ones_like(columns[..., :1, :]) if weights is None else weights.unsqueeze(-2).to(columns)
-    if (share < 0).any() or not (share.sum(-1) > 0).all():
+    row_weights = torch.ones_like(columns[..., :1, :]) if weights is None else weights.unsqueeze(-2).to(columns)
+    if (row_weights < 0).any() or not (row_weights.sum(-1) > 0).all():
         raise FuzzyError("Weights must not be negative, and each data set needs a row of positive weight.")
-    origin = (columns * share).sum(-1, keepdim=True) / share.sum(-1, keepdim=True)
-    columns = (columns - origin) * share.sign()
+    origin = (columns * row_weights).sum(-1, keepdim=True) / row_weights.sum(-1, keepdim=True)
+    columns = (columns - origin) * row_weights.sign()
     scale = columns.abs().amax((-2, -1), keepdim=True)
     columns = columns / scale.where(scale > 0, 1.0)
-    lengths, info = columns.square().sum(-2, keepdim=True), torch.finfo(columns.dtype)
+    lengths = columns.square().sum(-2, keepdim=True)
+    info = torch.finfo(columns.dtype)
     if start is None:
         start = torch.rand(x.shape[-2], clusters, generator=torch.Generator().manual_seed(seed)).square() + 1e-3
     u = start.mT.to(columns).contiguous()
     u = (u / u.sum(-2, keepdim=True)).expand(*columns.shape[:-2], -1, -1)
-    centres, done = columns.new_zeros(*u.shape[:-1], x.shape[-1]), torch.zeros_like(scale, dtype=torch.bool)
+    centres = columns.new_zeros(*u.shape[:-1], x.shape[-1])
+    done = torch.zeros_like(scale, dtype=torch.bool)
     floor = max(tolerance, 4 * info.eps * x.shape[-2] ** 0.5) if tolerance else 0.0
     iterations = 0
     while iterations < max_iterations and not done.all():
         iterations += 1
-        pull = u.pow(m) if weights is None else u.pow(m).mul_(share)
-        moved = pull @ columns.mT / pull.sum(-1, keepdim=True).clamp_min(info.tiny)
+        powered = u.pow(m) if weights is None else u.pow(m).mul_(row_weights)
+        moved = powered @ columns.mT / powered.sum(-1, keepdim=True).clamp_min(info.tiny)
         distances = _squared_distances(columns, moved, lengths).clamp_min_(info.tiny * 1e4)
         closeness = distances.reciprocal_() if m == 2 else (distances.amin(-2, True) / distances).pow_(1 / (m - 1))
         new = closeness.div_(closeness.sum(-2, keepdim=True))
-        change = new - u if weights is None else (new - u).mul_(share.sign())
-        centres, u = (moved.where(~done, centres), new.where(~done, u)) if done.any() else (moved, new)
+        change = new - u if weights is None else (new - u).mul_(row_weights.sign())
+        if done.any():
+            moved = moved.where(~done, centres)
+            new = new.where(~done, u)
+        centres = moved
+        u = new
         done |= torch.linalg.vector_norm(change, dim=(-2, -1), keepdim=True) < floor
     return Clusters(centres * scale + origin.mT, u.mT, iterations)

@@ -35,12 +35,17 @@ def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tens
     return raw.detach().where(frozen, (low - zero).to(raw)), raw.detach().where(frozen, (high - zero).to(raw))
 
 
-def holder(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]) -> Callable[[], None]:
+def freezing_projection(
+    model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]
+) -> Callable[[], None]:
     """A function that puts frozen numbers back, and keeps the other knots from passing them."""
-    system, now, active = model.runtime.system, model.snapshot(), model.active.nonzero()[:, 0].tolist()
+    system = model.runtime.system
+    now = model.snapshot()
+    active = model.active.nonzero()[:, 0].tolist()
     pairs = zip(now.inputs + now.outputs, system.inputs + system.outputs, strict=True)
     names = {new.name: dict(zip(new.terms, old.terms, strict=True)) for new, old in pairs}
-    keys, rules = [], []
+    keys = []
+    rules = []
     for entry in [freeze] if isinstance(freeze, str) else freeze:
         variable, *terms = (entry,) if isinstance(entry, str) else entry
         check_choice("variable", variable, names)
@@ -59,8 +64,8 @@ def holder(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]
         limits.append((raw, *_limits(raw, bank, [place for place in places if place < len(raw)])))
 
-    def hold() -> None:
+    def project() -> None:
         for raw, low, high in limits:
             raw.detach().clamp_(low, high)
 
-    return hold
+    return project

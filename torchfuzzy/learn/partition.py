@@ -45,13 +45,16 @@ def column_variable(
     low, high = usual_range(values)
     for label in np.unique(classes[~np.isnan(column)]) if classes is not None else ():
         middle = float(np.nanmedian(column[classes == label]))
-        low, high = min(low, middle), max(high, middle)
+        low = min(low, middle)
+        high = max(high, middle)
     check_scale(name, low, high)
     if low == high:
-        low, high = low - max(0.5, abs(low) * 1e-6), high + max(0.5, abs(low) * 1e-6)
+        margin = max(0.5, abs(low) * 1e-6)
+        low -= margin
+        high += margin
     span = high - low
-    fill = rounded(float(np.median(values)), span) if fills else None
-    return Variable(name, rounded_range(low, high), default=fill), values
+    fill_value = rounded(float(np.median(values)), span) if fills else None
+    return Variable(name, rounded_range(low, high), default=fill_value), values
 
 
 def with_partition(variable: Variable, centres: Sequence[float]) -> Variable:
@@ -59,7 +62,8 @@ def with_partition(variable: Variable, centres: Sequence[float]) -> Variable:
     points = sorted(set(centres))
     if len(points) < 2:
         return replace(variable, terms={})
-    low, high = min(variable.range[0], points[0]), max(variable.range[1], points[-1])
+    low = min(variable.range[0], points[0])
+    high = max(variable.range[1], points[-1])
     first: Term = Trapezoid(low, low, *points[:2]) if low < points[0] else Triangle(low, *points[:2])
     last: Term = Trapezoid(points[-2], points[-1], high, high)
     last = last if points[-1] < high else Triangle(points[-2], high, high)
@@ -135,7 +139,8 @@ def even_partition(x: Tensor, terms: int | None = None, names: Sequence[str] | N
     names = names or default_names("x", x.shape[1])
     if len(names) != x.shape[1]:
         raise FuzzyError(f"There are {len(names)} names for {x.shape[1]} columns.")
-    axes, centres = [], torch.full((x.shape[1], terms), torch.inf, dtype=torch.float64)
+    axes = []
+    centres = torch.full((x.shape[1], terms), torch.inf, dtype=torch.float64)
     has_gaps = bool(x.isnan().any())
     for index, name in enumerate(names):
         variable, values = column_variable(name, x[:, index].double().numpy(force=True), fills=has_gaps)

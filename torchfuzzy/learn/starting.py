@@ -18,17 +18,22 @@ def start_from_data(layer: Mamdani, x: Tensor, *, seed: int = 0) -> None:
 
     Each sigma becomes the input's standard deviation times ``inputs ** 0.25``.
     """
-    bank, raw, system = layer.runtime.inputs, layer.input_terms, layer.runtime.system
+    bank = layer.runtime.inputs
+    raw = layer.input_terms
+    system = layer.runtime.system
     keys = [(c.variable, c.term) for rule in system.rules for c in rule.conditions]
-    count, inputs = len(system.rules), layer.in_features
+    count = len(system.rules)
+    inputs = layer.in_features
     are_own = len(set(keys)) == count * inputs and all(map(bank.is_free, keys))
     if raw is None or not are_own or not all(isinstance(bank.term(key), Gaussian) for key in keys):
         raise FuzzyError("Starting from data needs a MamdaniLayer whose terms have not been merged.")
     if x.shape[-1:] != (inputs,) or x.numel() < 2 * inputs:
         raise FuzzyError(f"Starting from data needs at least 2 rows of {inputs} inputs, not {tuple(x.shape)}.")
-    generator, x = torch.Generator().manual_seed(seed), x.reshape(-1, inputs)
+    generator = torch.Generator().manual_seed(seed)
+    x = x.reshape(-1, inputs)
     x = x[torch.randperm(len(x), generator=generator)[:_MAX_ROWS]].cpu().double()
-    mean, spread = x.mean(0), x.std(0).where(x.std(0) > 0, 1.0)
+    mean = x.mean(0)
+    spread = x.std(0).where(x.std(0) > 0, 1.0)
     x = (x - mean) / spread
     # With many inputs, the usual fuzzifier of 2 draws every centre to the mean.
     start = (-torch.cdist(x, x[torch.arange(count) % len(x)]).square()).softmax(1) + 1e-12

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.edit.annealing import Progress, anneal
-from torchfuzzy.learn.freezing import holder
+from torchfuzzy.learn.freezing import freezing_projection
 from torchfuzzy.nn import Mamdani
 
 _FAINTEST = 1e-6
@@ -22,7 +22,8 @@ def data_loss(model: Mamdani, x: Tensor, y: Tensor) -> Tensor:
     outputs = model.runtime.system.outputs
     if y.numel() != len(x) * len(outputs):
         raise FuzzyError(f"{len(x)} rows need {len(x)} × {len(outputs)} targets, not {tuple(y.shape)}.")
-    results, losses = model(x).split([output.columns for output in outputs], 1), []
+    results = model(x).split([output.columns for output in outputs], 1)
+    losses = []
     for output, result, target in zip(outputs, results, y.reshape(len(x), -1).T.unsqueeze(2), strict=True):
         if output.is_categorical:
             losses.append(-(result.nan_to_num(0.0).gather(1, target.long()) + 1e-4).log().mean())
@@ -49,11 +50,13 @@ def descend(
     """
     optimizer = torch.optim.Adam(model.parameters(), lr)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, max(1, steps))
-    generator, history, undo = torch.Generator().manual_seed(seed), list[float](), model.bookmark()
-    can_strand = any(v.default is None and not v.is_categorical for v in model.runtime.system.outputs)
+    generator = torch.Generator().manual_seed(seed)
+    history: list[float] = []
+    undo = model.bookmark()
+    can_give_nan = any(v.default is None and not v.is_categorical for v in model.runtime.system.outputs)
 
     @torch.no_grad()
-    def stranded(rows: Tensor) -> int:
+    def count_uncovered(rows: Tensor) -> int:
         return int((model.coverage(rows) == 0).sum())
 
     for step in range(steps + 1):
@@ -65,14 +68,16 @@ def descend(
             rows = torch.randint(len(x), (batch_size,), generator=generator) if len(x) > batch_size else slice(None)
             with torch.enable_grad():
                 data_loss(model, x[rows], y[rows]).backward()
-            terms = model.input_terms if can_strand else None
-            before = None if terms is None else (terms.detach().clone(), stranded(x[rows]))
+            terms = model.input_terms if can_give_nan else None
+            if terms is not None:
+                terms_before = terms.detach().clone()
+                uncovered_before = count_uncovered(x[rows])
             optimizer.step()
             schedule.step()
             if hold:
                 hold()
-            if terms is not None and before is not None and stranded(x[rows]) > before[1]:
-                terms.detach().copy_(before[0])  # No gradient leads back out of a gap, so never step into one.
+            if terms is not None and count_uncovered(x[rows]) > uncovered_before:
+                terms.detach().copy_(terms_before)  # No gradient leads back out of a gap, so never step into one.
             optimizer.zero_grad()
             if progress:
                 progress((step + 1) / steps)
@@ -123,10 +128,13 @@ def tune(
     if not len(x) or not y.isfinite().all():
         raise FuzzyError("Tuning needs rows, each with a finite target.")
     _check_that_rules_fire(model, x)
-    hold, history, part = holder(model, freeze, freeze_rules), list[float](), 0.5 if method == "both" else 1.0
+    hold = freezing_projection(model, freeze, freeze_rules)
+    history: list[float] = []
+    part = 0.5 if method == "both" else 1.0
     report = progress or (lambda _: None)
     if method != "gradient":
-        rows, undo = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:4096], model.bookmark()
+        rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:4096]
+        undo = model.bookmark()
 
         def loss(rows: Tensor | slice = rows) -> float:
             hold()

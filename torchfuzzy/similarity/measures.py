@@ -18,10 +18,10 @@ from torchfuzzy.spec import Condition, Gaussian, Rule
 type Premise = dict[str, Condition]
 
 BY_AREAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "min": lambda both, either: (both / either).amin(0),
-    "product": lambda both, either: fold(torch.mul, both / either),
-    "geometric_mean": lambda both, either: safe_log(both / either).mean(0).exp(),
-    "area_sum": lambda both, either: both.sum(0) / either.sum(0),
+    "min": lambda intersection, union: (intersection / union).amin(0),
+    "product": lambda intersection, union: fold(torch.mul, intersection / union),
+    "geometric_mean": lambda intersection, union: safe_log(intersection / union).mean(0).exp(),
+    "area_sum": lambda intersection, union: intersection.sum(0) / union.sum(0),
 }
 METHODS = (*BY_AREAS, "volume", "volume_root")
 
@@ -37,8 +37,10 @@ class Comparison:
     """Premises on the terms of ``bank``, whose trainable vector is ``raw``."""
 
     def __init__(self, bank: TermBank, raw: Tensor | None, premises: Sequence[Premise], like: Tensor) -> None:
-        self.count, self.dtype = len(premises), torch.promote_types(like.dtype, torch.float32)
-        self.raw, self.rebuild = raw, partial(Comparison, bank, premises=premises, like=like)
+        self.count = len(premises)
+        self.dtype = torch.promote_types(like.dtype, torch.float32)
+        self.raw = raw
+        self.rebuild = partial(Comparison, bank, premises=premises, like=like)
         self.values = bank.decoder.to(torch.float32 if like.is_mps else torch.float64, like.device)(raw)
         columns = {name: [premise.get(name) for premise in premises] for name in bank.variables}
         columns = {name: column for name, column in columns.items() if any(column)}
@@ -70,8 +72,8 @@ class Comparison:
 
     def areas(self, i: Tensor, j: Tensor) -> Areas:
         """The areas on every input, in the order of ``names``."""
-        both, first, second = map(torch.cat, zip(*(sets.areas(i, j) for sets in self.sets), strict=True))
-        return both.clamp_min(0), first, second
+        intersection, first, second = map(torch.cat, zip(*(sets.areas(i, j) for sets in self.sets), strict=True))
+        return intersection.clamp_min(0), first, second
 
     def _log_volume(self, i: Tensor, j: Tensor, nodes: int) -> Tensor:
         """log(∫min / ∫max) of the rules' product sets.
@@ -79,15 +81,16 @@ class Comparison:
         ∫min is a contour integral of ∏ φ, so it costs one transform for each input. It is taken near the saddle
         point, which keeps its error relative, and held between bounds that are exact for nested rules.
         """
-        both, first, second = self.areas(i, j)
-        meet = (both > 1e-280 if both.dtype == torch.float64 else both > 1e-30).all(0).nonzero()[:, 0]
-        result = both.new_full(i.shape, -torch.inf)
+        intersection, first, second = self.areas(i, j)
+        smallest = 1e-280 if intersection.dtype == torch.float64 else 1e-30
+        meet = (intersection > smallest).all(0).nonzero()[:, 0]
+        result = intersection.new_full(i.shape, -torch.inf)
         i, j = i[meet], j[meet]
-        least, first, second = (part[:, meet].log().sum(0) for part in (both, first, second))
+        least, first, second = (part[:, meet].log().sum(0) for part in (intersection, first, second))
         common = least
         if len(self.names) > 1 and len(meet):
-            shifts = both.new_tensor(SHIFTS)
-            t, real, imaginary = both.new_tensor(contours(nodes), dtype=self.dtype).transpose(1, 2).contiguous()
+            shifts = intersection.new_tensor(SHIFTS)
+            t, real, imaginary = intersection.new_tensor(contours(nodes), dtype=self.dtype).transpose(1, 2).contiguous()
             heights = torch.stack([sets.log_transform(i, j, shifts) for sets in self.sets]).sum(0)
             shift = (heights.detach() - (shifts * (1 - shifts)).log()[:, None]).min(0).indices
             parts = zip(*(sets.along_contour(i, j, shift, shifts, t) for sets in self.sets), strict=True)
@@ -97,15 +100,19 @@ class Comparison:
             common = heights.gather(0, shift[None])[0] + integral.clamp(1e-30, 1).log()
             common = torch.minimum(torch.maximum(common, least), torch.minimum(first, second))
         larger = torch.maximum(first, second).detach()
-        either = (first - larger).exp() + (second - larger).exp() - (common - larger).exp()
-        return result.index_copy(0, meet, common - larger - either.log())
+        union = (first - larger).exp() + (second - larger).exp() - (common - larger).exp()
+        return result.index_copy(0, meet, common - larger - union.log())
 
-    def over(self, pairs: Tensor, measure: Callable[..., Tensor], width: int, columns: int) -> Tensor:
+    def _measure_chunk(self, measure: Callable[..., Tensor], pairs: Tensor) -> Tensor:
+        i, j = pairs.T.contiguous()
+        return measure(self, i, j).T.to(self.dtype)
+
+    def map_pairs(self, pairs: Tensor, measure: Callable[..., Tensor], width: int, columns: int) -> Tensor:
         """``measure(comparison, i, j)`` for ``(count, 2)`` pairs of rules, in chunks."""
 
         def bind(raw: Tensor | None) -> Bound:
             comparison = self if raw is self.raw else self.rebuild(raw)
-            return Bound(lambda part: measure(comparison, *part.T.contiguous()).T.to(self.dtype), width, columns)
+            return Bound(partial(comparison._measure_chunk, measure), width, columns)
 
         return run_in_chunks(bind, [self.raw], pairs, self.dtype)
 
@@ -118,14 +125,14 @@ class Comparison:
 
         def measure(comparison: Comparison, i: Tensor, j: Tensor) -> Tensor:
             if method in BY_AREAS:
-                both, first, second = comparison.areas(i, j)
-                value = BY_AREAS[method](both, first + second - both)
+                intersection, first, second = comparison.areas(i, j)
+                value = BY_AREAS[method](intersection, first + second - intersection)
             else:
                 value = (comparison._log_volume(i, j, nodes) / (1 if method == "volume" else len(self.names))).exp()
             return value.clamp(0, 1).unsqueeze(0)
 
         pairs = torch.triu_indices(self.count, self.count, 1, device=self.values.device)
-        values = self.over(pairs.T, measure, self.width * (16 if method in BY_AREAS else nodes), 1)[:, 0]
+        values = self.map_pairs(pairs.T, measure, self.width * (16 if method in BY_AREAS else nodes), 1)[:, 0]
         upper = values.new_zeros(self.count, self.count).index_put((pairs[0], pairs[1]), values)
         return upper + upper.T + torch.eye(self.count, dtype=self.dtype, device=values.device)
 
@@ -152,16 +159,17 @@ def rule_similarity(model: Mamdani, method: str = "geometric_mean") -> Tensor:
 def overlap_areas(model: Mamdani) -> tuple[Tensor, Tensor]:
     """Area(min) and area(max), ``(rules, rules, inputs)``, in lengths of range, on the inputs that rules name."""
     comparison = Comparison.of(model)
-    count, names = comparison.count, comparison.names
+    count = comparison.count
+    names = comparison.names
     order = [names.index(name) for name in model.input_names if name in names]
 
     def measure(comparison: Comparison, i: Tensor, j: Tensor) -> Tensor:
-        both, first, second = (part[order] for part in comparison.areas(i, j))
-        return torch.cat([both, first + second - both])
+        intersection, first, second = (part[order] for part in comparison.areas(i, j))
+        return torch.cat([intersection, first + second - intersection])
 
     pairs = torch.cartesian_prod(*[torch.arange(count, device=model.device)] * 2)
     areas = pairs.new_empty(len(pairs), 0, dtype=comparison.dtype)
     if names:
-        areas = comparison.over(pairs, measure, 16 * comparison.width, 2 * len(names))
-    both, either = areas.view(count, count, 2, len(names)).unbind(2)
-    return both, either
+        areas = comparison.map_pairs(pairs, measure, 16 * comparison.width, 2 * len(names))
+    intersection, union = areas.view(count, count, 2, len(names)).unbind(2)
+    return intersection, union

@@ -15,7 +15,7 @@ from torchfuzzy.spec import Condition
 type Areas = tuple[Tensor, Tensor, Tensor]
 """The areas under both sets, under the first and under the second: ``(inputs, pairs)``, in lengths of range."""
 
-_WHOLE = ("Polygon", "Gaussian", "Category")
+_FINITE_AREA = ("Polygon", "Gaussian", "Category")
 """The families that are integrated over the whole line. The others may have no finite area."""
 
 _THINNEST = 1e-6
@@ -33,14 +33,15 @@ class GaussianSets:
         self.width = len(columns)
 
     def _pairs(self, i: Tensor, j: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        i, j = i.expand(self.width, -1), j.expand(self.width, -1)
+        i = i.expand(self.width, -1)
+        j = j.expand(self.width, -1)
         return self.centers.gather(1, i) - self.centers.gather(1, j), self.sigmas.gather(1, i), self.sigmas.gather(1, j)
 
     def areas(self, i: Tensor, j: Tensor) -> Areas:
         """The areas for pairs of rules."""
         distance, first, second = self._pairs(i, j)
-        both = overlaps.gaussian_intersection(distance, first, second)
-        return both, first * overlaps.ROOT_TWO_PI, second * overlaps.ROOT_TWO_PI
+        intersection = overlaps.gaussian_intersection(distance, first, second)
+        return intersection, first * overlaps.ROOT_TWO_PI, second * overlaps.ROOT_TWO_PI
 
     def log_transform(self, i: Tensor, j: Tensor, shifts: Tensor) -> Tensor:
         """log φ at each of the real ``shifts``: ``(shifts, pairs)``."""
@@ -67,17 +68,21 @@ class SampledSets:
         some = next(condition for condition in column if condition)
         variable = bank.variables[some.variable]
         low, high = inner_range(variable)
-        self.span, self.count = high - low, len(distinct)
+        self.span = high - low
+        self.count = len(distinct)
         keys = [(variable.name, (condition or some).term) for condition in distinct]
         kinds = [family(bank.term(key)) for key in keys]
-        windows, lines = [], []
+        windows = []
+        lines = []
         for condition, key in zip(distinct, keys, strict=True):
-            bounded = condition is None or condition.negated or family(bank.term(key)) not in _WHOLE
+            bounded = condition is None or condition.negated or family(bank.term(key)) not in _FINITE_AREA
             left, *_, right = shoulders(bank.term(key), variable) * 2
             windows.append([low if bounded or left else -math.inf, high if bounded or right else math.inf])
             lines.append([1, 0] if condition is None else [condition.negated, 1 - 2 * condition.negated])
-        self.windows, self.lines = values.new_tensor(windows).T, values.new_tensor(lines).T
-        self.families, marks = [], []
+        self.windows = values.new_tensor(windows).T
+        self.lines = values.new_tensor(lines).T
+        self.families = []
+        breakpoints = []
         for kind in dict.fromkeys(kinds):
             own = [key if other == kind else keys[kinds.index(kind)] for key, other in zip(keys, kinds, strict=True)]
             numbers = Shapes(bank, own).to(values.dtype, values.device)(values)
@@ -89,33 +94,35 @@ class SampledSets:
             is_own = torch.tensor([other == kind for other in kinds], device=values.device)
             kind = "Polygon" if kind == "Category" else kind
             self.families.append((family_named(kind).curve, numbers, is_own))
-            marks.append(numbers if kind == "Polygon" else family_named(kind).landmarks(numbers).flatten(0, -2))
+            breakpoints.append(numbers if kind == "Polygon" else family_named(kind).landmarks(numbers).flatten(0, -2))
         self.steps = 1 if set(kinds) <= {"Polygon", "Category"} else 3
-        size = max(map(len, marks))
-        padded = torch.stack([part[torch.arange(size).clamp(max=len(part) - 1)] for part in marks])
+        size = max(map(len, breakpoints))
+        padded = torch.stack([part[torch.arange(size).clamp(max=len(part) - 1)] for part in breakpoints])
         chosen = (padded * torch.stack([is_own for _, _, is_own in self.families]).unsqueeze(1)).sum(0)
-        self.marks = chosen.where(self.lines[1] != 0, low).clamp(*self.windows)
+        self.breakpoints = chosen.where(self.lines[1] != 0, low).clamp(*self.windows)
         if any(math.isfinite(end) for window in windows for end in window):
-            self.marks = torch.cat([self.marks, self.windows.where(self.windows.isfinite(), self.marks[:1])])
+            ends = self.windows.where(self.windows.isfinite(), self.breakpoints[:1])
+            self.breakpoints = torch.cat([self.breakpoints, ends])
         self._tables: dict[tuple[object, ...], Tensor] = {}
-        self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.marks)
+        self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.breakpoints)
 
     def _at(self, sets: Tensor, y: Tensor) -> Tensor:
         degree = sum(curve(numbers[:, None, sets])(y) * is_own[sets] for curve, numbers, is_own in self.families)
-        (low, high), (offset, sign) = self.windows[:, sets], self.lines[:, sets]
+        low, high = self.windows[:, sets]
+        offset, sign = self.lines[:, sets]
         return (offset + sign * degree) * ((low <= y) & (y <= high))
 
     def _sampled(self, keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Weights and both memberships ``(nodes, pairs)`` for numbered pairs of sets."""
         a, b = keys // self.count, keys % self.count
-        cuts = torch.cat([self.marks[:, a], self.marks[:, b]]).sort(0).values
+        cuts = torch.cat([self.breakpoints[:, a], self.breakpoints[:, b]]).sort(0).values
         nodes, weights = overlaps.crossing_nodes(cuts, lambda y: self._at(a, y) - self._at(b, y), self.steps)
         return weights / self.span, self._at(a, nodes), self._at(b, nodes)
 
     def _keys(self, i: Tensor, j: Tensor) -> Tensor:
         return self.of_rule.index_select(0, i) * self.count + self.of_rule.index_select(0, j)
 
-    def _each(self, compute: Callable[..., Tensor], keys: Tensor, limit: int, *settings: Tensor) -> Tensor:
+    def _once_per_key(self, compute: Callable[..., Tensor], keys: Tensor, limit: int, *settings: Tensor) -> Tensor:
         """``compute(keys, *settings)``, once for each distinct key below ``limit``.
 
         Where rules share few sets, every key is computed at the first call, and later chunks look theirs up.
@@ -151,25 +158,28 @@ class SampledSets:
         shift = (keys % len(shifts))[pair]
         mass = torch.addcmul(base, shifts[shift], ratio).exp()
         mass = (mass / mass.new_zeros(len(keys)).index_add(0, pair, mass)[pair]).to(t.dtype)
-        angle, rows = t.gather(1, shift.expand(len(t), -1)) * ratio.to(t.dtype), pair.expand(len(t), -1)
-        real, imaginary = (t.new_zeros(len(t), len(keys)).scatter_add(1, rows, mass * f(angle)) for f in _WAVES)
+        angle = t.gather(1, shift.expand(len(t), -1)) * ratio.to(t.dtype)
+        rows = pair.expand(len(t), -1)
+        zeros = t.new_zeros(len(t), len(keys))
+        real = zeros.scatter_add(1, rows, mass * angle.cos())
+        imaginary = zeros.scatter_add(1, rows, mass * angle.sin())
         return torch.cat([(real.square() + imaginary.square()).clamp_min(1e-30).log() / 2, imaginary.atan2(real)])
 
     def areas(self, i: Tensor, j: Tensor) -> Areas:
         """See :meth:`GaussianSets.areas`."""
-        both, first, second = self._each(self._areas, self._keys(i, j), self.count**2).chunk(3)
-        return both, first, second
+        intersection, first, second = self._once_per_key(self._areas, self._keys(i, j), self.count**2).chunk(3)
+        return intersection, first, second
 
     def log_transform(self, i: Tensor, j: Tensor, shifts: Tensor) -> Tensor:
         """See :meth:`GaussianSets.log_transform`."""
-        return self._each(self._log_transforms, self._keys(i, j), self.count**2, shifts)
+        return self._once_per_key(self._log_transforms, self._keys(i, j), self.count**2, shifts)
 
     def along_contour(self, i: Tensor, j: Tensor, shift: Tensor, shifts: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
         """See :meth:`GaussianSets.along_contour`."""
-        keys, limit = self._keys(i, j) * len(shifts) + shift, self.count**2 * len(shifts)
-        modulus, phase = self._each(self._contours, keys, limit, shifts, t).chunk(2)
+        keys = self._keys(i, j) * len(shifts) + shift
+        limit = self.count**2 * len(shifts)
+        modulus, phase = self._once_per_key(self._contours, keys, limit, shifts, t).chunk(2)
         return modulus, phase
 
 
-_WAVES = torch.cos, torch.sin
 type Sets = GaussianSets | SampledSets

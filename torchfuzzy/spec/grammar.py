@@ -47,11 +47,13 @@ def _condition(phrase: str) -> Condition:
     words = list(filter(None, _WORDS.findall(phrase)))
     lower = list(map(str.lower, words))
     verb = lower.index("is") if lower.count("is") == 1 else 0
-    name, term = words[:verb], words[verb + 1 :]
+    name = words[:verb]
+    term = words[verb + 1 :]
     quotes_fit = '"' not in "".join(term[:-1]) and (verb == 1 or '"' not in "".join(name))
     if not (name and term and quotes_fit) or "not" in (*lower[:verb], lower[-1]):
         raise _unexpected(shown(phrase.strip()))
-    variable, negated = unquoted(" ".join(name)), lower[verb + 1] == "not"
+    variable = unquoted(" ".join(name))
+    negated = lower[verb + 1] == "not"
     if term[-1].startswith('"'):
         return Condition(variable, unquoted(term[-1]), negated, tuple(lower[verb + 1 + negated : -1]))
     return Condition(variable, " ".join(term[negated:]), negated)

@@ -37,7 +37,8 @@ def rounded_range(low: float, high: float) -> tuple[float, float]:
     """The narrowest range of :func:`rounded` numbers that holds ``low`` and ``high``."""
     span = high - low
     step = 10.0 ** (math.floor(math.log10(span)) - 4)
-    first, last = rounded(low, span), rounded(high, span)
+    first = rounded(low, span)
+    last = rounded(high, span)
     return rounded(first - step * (first > low), span), rounded(last + step * (last < high), span)
 
 

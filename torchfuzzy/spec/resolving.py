@@ -33,7 +33,8 @@ class Resolver:
         filled = ((n, line) for n, line in lines if not isinstance(line, str) or line.lstrip()[:1] not in ("", "#"))
         numbered = list(islice(filled, MAX_RULES + 1))
         check_size(rules=len(numbered))
-        resolved, conditions = [], 0
+        resolved = []
+        conditions = 0
         for number, line in numbered:
             try:
                 rule = self._rule(line)
@@ -67,7 +68,8 @@ class Resolver:
         return condition
 
     def _conclusion(self, conclusion: Condition) -> Condition:
-        terms, method = self.outputs.get(conclusion.variable), self.methods.get(conclusion.variable)
+        terms = self.outputs.get(conclusion.variable)
+        method = self.methods.get(conclusion.variable)
         of_classes = method is not None and method.defuzzifier in VOTING
         if terms is not None and conclusion.term not in terms and not of_classes:
             name = f"about {conclusion.term.removeprefix('about ')}"

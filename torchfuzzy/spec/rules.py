@@ -76,11 +76,13 @@ class Clause:
         if self.connective not in ("and", "or"):
             check_choice("connective", self.connective, ("and", "or"))
         parts = tuple(self.parts)
-        depth, size = 1, len(parts)
+        depth = 1
+        size = len(parts)
         if not {Condition}.issuperset(map(type, parts)):
             for part in parts:
                 if isinstance(part, Clause) and part.parts:
-                    depth, size = max(depth, part.depth + 1), size + part.size - 1
+                    depth = max(depth, part.depth + 1)
+                    size += part.size - 1
                 elif not isinstance(part, Condition):
                     raise FuzzyError("Each part of a Clause must be a Condition, or a Clause that is not empty.")
             if depth > MAX_NESTING:

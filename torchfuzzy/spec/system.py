@@ -71,7 +71,8 @@ class System:
 
     def method(self, output: Variable) -> Method:
         """The operators of one output."""
-        defuzzifier, aggregation = output.defuzzifier or self.defuzzifier, output.aggregation or self.aggregation
+        defuzzifier = output.defuzzifier or self.defuzzifier
+        aggregation = output.aggregation or self.aggregation
         if not output.is_categorical and defuzzifier in VOTING:
             defuzzifier = "center_average"
         aggregation = "sum" if defuzzifier in (*WEIGHTED, "softmax") else aggregation

@@ -10,7 +10,12 @@ from typing import ClassVar
 
 from torchfuzzy.errors import FuzzyError, check_choice
 
-POINT, WIDTH, RATE, POWER, GAIN, FIXED = "point", "width", "rate", "power", "gain", "fixed"
+POINT = "point"
+WIDTH = "width"
+RATE = "rate"
+POWER = "power"
+GAIN = "gain"
+FIXED = "fixed"
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,8 @@ class Category(Term):
 @cache
 def _known_shapes() -> dict[str, type[Term]]:
     """Every shape, by name."""
-    found, waiting = {}, [Term]
+    found = {}
+    waiting = [Term]
     while waiting:
         waiting += (children := (shape := waiting.pop()).__subclasses__())
         if not children and shape.__module__.startswith(__package__):

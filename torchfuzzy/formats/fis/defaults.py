@@ -20,7 +20,8 @@ _FAINT = 1e-200  # the weight of a rule that shows only where no other fires
 
 def with_defaults(system: System, method: Method, dialect: str, notes: list[str]) -> System:
     """The system with a range or a rule that gives each default, for MATLAB and Octave."""
-    outputs, rules = [], list(system.rules)
+    outputs = []
+    rules = list(system.rules)
     answered = {c.variable for rule in rules if not rule.premise.parts and rule.weight for c in rule.conclusions}
     with_gaps = probing.outputs_with_gaps(system)
     for output in system.outputs:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from torchfuzzy.errors import FuzzyError, shown, suggest
-from torchfuzzy.formats import dialects, lifting
+from torchfuzzy.formats import dialects, weight_scaling
 from torchfuzzy.formats.draft import (
     DraftRule,
     DraftVariable,
@@ -63,7 +63,8 @@ class _Section:
 
     def add(self, line: int, text: str) -> None:
         written, equals, value = map(str.strip, text.partition("="))
-        key, of_system = written.lower(), self.title.lower() == "[system]"
+        key = written.lower()
+        of_system = self.title.lower() == "[system]"
         known = _SYSTEM_KEYS if of_system else _VARIABLE_KEYS
         if not equals:
             raise FuzzyError(f"Expected Key=value, not {shown(text)}.")
@@ -113,7 +114,7 @@ def loads(text: str) -> System:
     head.get("Type", "mamdani").choice("type of system", _TYPES)
     # MATLAB and Octave write versions 1 to 3. fuzzylite writes its own.
     fuzzylite = re.match(r"[5-9]\b", head.get("Version").text) is not None
-    lifted = fuzzylite and lifting.NOTE in text
+    is_scaled = fuzzylite and weight_scaling.NOTE in text
     counts = {side: head[f"Num{side}s"].read(whole) for side in ("Input", "Output")}
     check_size(variables=len(sections) - 1)
     variables: dict[str, DraftVariable] = {}
@@ -124,7 +125,7 @@ def loads(text: str) -> System:
         for index in range(1, count + 1):
             section = take(f"{side}{index}")
             name = unique(section["Name"].text or f"{side.lower()}{index}", variables)
-            height = lifting.HEIGHT if lifted and side == "Output" else 1
+            height = weight_scaling.HEIGHT if is_scaled and side == "Output" else 1
             variables[name] = variable = _variable(name, section, counts["Input"], fuzzylite, height)
             tallies.append(_Tally("NumMFs", section["NumMFs"], section.title, len(variable.terms)))
             if side == "Output":
@@ -136,7 +137,8 @@ def loads(text: str) -> System:
 
     check_size(rules=len(rows))
     drafts = list(variables.values())
-    inputs, outputs = drafts[: counts["Input"]], drafts[counts["Input"] :]
+    inputs = drafts[: counts["Input"]]
+    outputs = drafts[counts["Input"] :]
     keys = {"conjunction": "AndMethod", "disjunction": "OrMethod", "implication": "ImpMethod"}
     operators = {name: head.get(key) for name, key in keys.items()}
     unbounded = operators["disjunction"].text.lower() == "sum"
@@ -148,7 +150,7 @@ def loads(text: str) -> System:
         )
     for tally in (*tallies, _Tally("NumRules", head["NumRules"], "the file", len(rows))):
         tally.warn_if_stale()
-    system = assemble(inputs, outputs, rules, dialects.FIS_T_NORMS, dialects.FIS_S_NORMS, lifted=lifted)
+    system = assemble(inputs, outputs, rules, dialects.FIS_T_NORMS, dialects.FIS_S_NORMS, is_scaled=is_scaled)
     return with_cutoff(system, text) if fuzzylite else system
 
 
@@ -210,7 +212,8 @@ def _term(text: str, inputs: int, fuzzylite: bool, height: float) -> tuple[str, 
     found = _SHAPE.search(text, 1)
     if not found or not text.startswith("'"):
         raise FuzzyError(f"Expected a type-1 term such as 'low':'trimf',[0 1 2], not {shown(text)}.")
-    label, word = text[1 : found.start()].strip(), found[1].strip().lower()
+    label = text[1 : found.start()].strip()
+    word = found[1].strip().lower()
     if word == "function":
         return label, "is a Function, and formulas in a file are never evaluated"
     shape = look_up("membership function", word, dialects.FIS_SHAPES)

@@ -19,10 +19,12 @@ class RowReader:
     def __init__(
         self, inputs: Sequence[DraftVariable], outputs: Sequence[DraftVariable], *, fuzzylite: bool, unbounded: bool
     ) -> None:
-        self.inputs, self.outputs = [v.name for v in inputs], [v.name for v in outputs]
+        self.inputs = [v.name for v in inputs]
+        self.outputs = [v.name for v in outputs]
         self.terms = {variable.name: list(variable.terms) for variable in (*inputs, *outputs)}
         self.disabled = {output.name for output in outputs if not output.enabled}
-        self.fuzzylite, self.unbounded = fuzzylite, unbounded
+        self.fuzzylite = fuzzylite
+        self.unbounded = unbounded
         self.part = cache(self._part)  # rows repeat their indices
 
     def read(self, text: str) -> Rule | None:
@@ -62,7 +64,8 @@ class RowReader:
 
     def _part(self, name: str, word: str) -> Premise | None:
         """Read an index: the sign is ``not``, the whole part is the term, and the hundredths are a hedge."""
-        index, terms = number(word), self.terms[name]
+        index = number(word)
+        terms = self.terms[name]
         if not index:
             return None
         position, code = divmod(round(abs(index) * 100), 100) if abs(index) < len(terms) + 1 else (0, 0)

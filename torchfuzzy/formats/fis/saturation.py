@@ -51,7 +51,7 @@ def unclamped(system: System, method: Method, notes: list[str]) -> System:
         terms = [term for name, term in variable.terms.items() if (variable.name, name) in used]
         if is_split:  # a piece may slope where another one covers it
             terms = [term for term in terms if not isinstance(term, Polygon)]
-        if variable.clamp and (is_linear or not all(_is_level(term, variable) for term in terms)):
+        if variable.clamp and (is_linear or not all(_is_constant_outside(term, variable) for term in terms)):
             low, high = map(number, variable.range)
             notes.append(f"Clamp {variable.name!r} to [{low}, {high}] beforehand.")
             sloping.append(variable.name)
@@ -64,7 +64,7 @@ def unclamped(system: System, method: Method, notes: list[str]) -> System:
     return replace(restated, inputs=tuple(replace(variable, clamp=False) for variable in restated.inputs))
 
 
-def _is_level(term: Term, variable: Variable) -> bool:
+def _is_constant_outside(term: Term, variable: Variable) -> bool:
     steps = [variable.span * share for share in (0, 0.01, 0.1, 0.3, 1, 10)]
     low, high = variable.range
     curves = degrees(term, [low - step for step in steps]), degrees(term, [high + step for step in steps])
@@ -75,7 +75,8 @@ def _widened(variable: Variable) -> Variable:
     """A clamped input in which a term whose top reaches an end of the range, or lies beyond it, stays at 1."""
     if not variable.clamp:
         return variable
-    (low, high), terms = variable.range, dict(variable.terms)
+    low, high = variable.range
+    terms = dict(variable.terms)
     for name, term in variable.terms.items():
         if isinstance(term, Polygon):
             a, b, c, d = term.corners
@@ -90,7 +91,7 @@ def _widened(variable: Variable) -> Variable:
 def _pieces(term: Term, variable: Variable, *, summed: bool) -> list[Piece]:
     """Pieces whose sum is the term on a clamped input, or else whose largest is."""
     polygon = as_polygon(term, variable)
-    if not variable.clamp or not isinstance(polygon, Polygon) or _is_level(polygon, variable):
+    if not variable.clamp or not isinstance(polygon, Polygon) or _is_constant_outside(polygon, variable):
         return [Piece(1, term)]
     low, high = variable.range
     a, b, c, d = polygon.corners
@@ -123,7 +124,8 @@ class _Splitter:
     """Restates every rule on pieces, or raises ``_InexactError``."""
 
     def __init__(self, system: System, method: Method) -> None:
-        self.source, self.method = system, method
+        self.source = system
+        self.method = method
         self.summed = method.aggregation == "sum"
         self.pieces = {
             (variable.name, name): _pieces(term, variable, summed=self.summed)
@@ -133,7 +135,7 @@ class _Splitter:
         self.terms = {v.name: {name: self.pieces[v.name, name][0].shape for name in v.terms} for v in system.inputs}
         self.namers = {variable.name: Namer(variable.terms) for variable in system.inputs}
         self.names = {(*key, pieces[0].shape): key[1] for key, pieces in self.pieces.items()}
-        self.room = min(MAX_RULES, _GROWTH * len(system.rules))
+        self.rules_left = min(MAX_RULES, _GROWTH * len(system.rules))
 
     def system(self) -> System:
         """The restated system."""
@@ -157,8 +159,8 @@ class _Splitter:
         multiplies = self.source.conjunction == "product" or len(choices) == 1
         self._require(multiplies or self.source.conjunction == "min")
         copies = math.prod(map(len, choices))
-        self.room -= copies
-        self._require(self.room >= 0)
+        self.rules_left -= copies
+        self._require(self.rules_left >= 0)
         self._require(copies == 1 or (self._combines(rule) and (multiplies or not self.summed)))
         return [self._copy(rule, chosen, multiplies) for chosen in product(*choices)]
 
@@ -183,10 +185,10 @@ class _Splitter:
         for condition, piece in zip(rule.conditions, chosen, strict=True):
             level = 1 if multiplies or not height else height / piece.height
             self._require(level == 1 or condition.is_plain)
-            conditions.append(self._on(condition, _steepened(piece.shape, level)))
+            conditions.append(self._condition_on(condition, _steepened(piece.shape, level)))
         return Rule(Clause("and", tuple(conditions)), rule.conclusions, rule.weight * height)
 
-    def _on(self, condition: Condition, shape: Term) -> Condition:
+    def _condition_on(self, condition: Condition, shape: Term) -> Condition:
         """The condition on ``shape``, which becomes a term of the input unless it is one."""
         key = condition.variable, condition.term, shape
         if key not in self.names:

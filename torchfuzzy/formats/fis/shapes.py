@@ -24,9 +24,13 @@ def as_polygon(term: Term, variable: Variable) -> Term:
     if isinstance(term, Rectangle):
         return Trapezoid(*sorted(term.parameters * 2))
     if isinstance(term, Binary):
-        start, end, rises = term.start, term.start, term.direction > 0
+        start = term.start
+        end = term.start
+        rises = term.direction > 0
     elif isinstance(term, Ramp) and term.start != term.end:
-        start, end, rises = term.start, term.end, term.start < term.end
+        start = term.start
+        end = term.end
+        rises = term.start < term.end
     else:
         return term
     rise, fall = far_edges(variable, start, end)
@@ -38,9 +42,9 @@ def slanted(term: Term, variable: Variable) -> Term:
     if not isinstance(term, Polygon):
         return term
     a, b, c, d = term.corners
-    hair = _STEEP * variable.span
+    offset = _STEEP * variable.span
     if a == b:
-        a -= max(hair, math.ulp(a))
+        a -= max(offset, math.ulp(a))
     if c == d:
-        d += max(hair, math.ulp(d))
+        d += max(offset, math.ulp(d))
     return Triangle(a, b, d) if isinstance(term, Triangle) else Trapezoid(a, b, c, d)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.formats import dialects, fuzzylite6, lifting
+from torchfuzzy.formats import dialects, fuzzylite6, weight_scaling
 from torchfuzzy.formats.draft import has_linear_terms
 from torchfuzzy.formats.fis import octave
 from torchfuzzy.formats.fis.defaults import with_defaults
@@ -47,18 +47,18 @@ def dumps(system: System, *, dialect: str = "matlab", fill: bool = True, fallbac
     system = _with_small_weights(system)
     system = replace(system, rules=tuple(flat_rules(system, method, matlab)))
     system = unclamped(system, method, notes)
-    lifts = False
+    is_scaled = False
     if matlab:
         system = _with_common_operators(system, method)
         system = _with_two_rules(with_defaults(system, method, dialect, notes), method)
         _check_for_matlab(system, method, dialect, notes)
     else:
         _check_for_fuzzylite(system, method)
-        lifts = fuzzylite6.needs_lifting(system, notes, rounds_weights=True)
+        is_scaled = fuzzylite6.needs_weight_scaling(system, notes, rounds_weights=True)
     _check_size(system)
     system = renamed(_with_conditions(system), _spell if matlab else fuzzylite6.spell, notes)
-    if lifts:
-        system = lifting.lifted(system)
+    if is_scaled:
+        system = weight_scaling.scaled_up(system)
 
     lines = [] if matlab else ["#Code automatically generated for fuzzylite 6.0."]
     lines += (f"{'%' if matlab else '#'} Note: {note}" for note in notes)
@@ -69,7 +69,7 @@ def dumps(system: System, *, dialect: str = "matlab", fill: bool = True, fallbac
         lines += ["", f"[Output{place}]", *_axis(variable)]
         if not matlab:
             lines += _fuzzylite_settings(variable)
-        lines += _terms(variable, len(system.inputs), matlab, tall=lifts and method.integrates)
+        lines += _terms(variable, len(system.inputs), matlab, scaled_height=is_scaled and method.integrates)
     return "\n".join([*lines, "", "[Rules]", *_rows(system, dialect), ""])
 
 
@@ -151,7 +151,8 @@ def _with_small_weights(system: System) -> System:
     """Divides an output's weights by the largest, if that is above 1. A weighted sum's terms make up for it."""
     if all(rule.weight <= 1 for rule in system.rules):
         return system
-    scales, outputs = {output.name: 1.0 for output in system.outputs}, []
+    scales = {output.name: 1.0 for output in system.outputs}
+    outputs = []
     for rule in system.rules:
         for c in rule.conclusions:
             scales[c.variable] = max(scales[c.variable], rule.weight)
@@ -225,7 +226,7 @@ def _fuzzylite_settings(output: Variable) -> Iterator[str]:
         yield "LockRange=1"
 
 
-def _terms(variable: Variable, inputs: int, matlab: bool, *, tall: bool = False) -> Iterator[str]:
+def _terms(variable: Variable, inputs: int, matlab: bool, *, scaled_height: bool = False) -> Iterator[str]:
     yield f"NumMFs={len(variable.terms)}"
     shapes: Mapping[str, dialects.Shape] = dialects.MATLAB_SHAPES if matlab else dialects.FIS_SHAPES
     words = {shape.name: word for word, shape in shapes.items() if word not in ("linsmf", "linzmf")}
@@ -242,7 +243,7 @@ def _terms(variable: Variable, inputs: int, matlab: bool, *, tall: bool = False)
             raise FuzzyError(f"This .fis file cannot hold a {kind}, such as {name!r} of {variable.name!r}. {fix}")
         order = shapes[words[kind]].order or range(len(term.parameters))
         numbers = [value for _, value in sorted(zip(order, term.parameters, strict=True))]
-        numbers += [lifting.HEIGHT] * tall
+        numbers += [weight_scaling.HEIGHT] * scaled_height
         yield f"MF{place}='{name}':'{words[kind]}',[{' '.join(map(number, numbers))}]"
 
 
@@ -251,7 +252,8 @@ def _rows(system: System, dialect: str) -> Iterator[str]:
     places = {v.name: {name: at for at, name in enumerate(v.terms, start=1)} for v in system.inputs + system.outputs}
 
     def index(c: Condition, concluded: bool) -> str:
-        negative, hedges = c.negated, c.hedges
+        negative = c.negated
+        hedges = c.hedges
         if hedges and dialect == "matlab":
             raise FuzzyError(f"MATLAB has no hedges, as in '{c}'. {_USE_DIALECT} Octave has some: dialect='octave'.")
         if hedges and concluded and dialect == "octave":

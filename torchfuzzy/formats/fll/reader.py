@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from torchfuzzy.errors import FuzzyError, shown, suggest
-from torchfuzzy.formats import dialects, lifting
+from torchfuzzy.formats import dialects, weight_scaling
 from torchfuzzy.formats.draft import DraftRule, DraftVariable, assemble, collect, with_cutoff
 from torchfuzzy.formats.fll.rules import RuleReader
 from torchfuzzy.formats.reading import (
@@ -60,7 +60,7 @@ def loads(text: str) -> System:
         variables=sum(block.kind.endswith("Variable") for block in blocks),
     )
     count = sum(block.kind == "InputVariable" for block in blocks)
-    lifted = lifting.NOTE in text
+    is_scaled = weight_scaling.NOTE in text
     inputs: dict[str, DraftVariable] = {}
     outputs: dict[str, DraftVariable] = {}
     for kind in ("InputVariable", "OutputVariable", "RuleBlock"):
@@ -70,10 +70,10 @@ def loads(text: str) -> System:
         if block.kind.endswith("Variable"):
             if not block.name or block.name in inputs or block.name in outputs:
                 raise error_at(block.line, f"A variable needs a name of its own, not {shown(block.name)}.")
-            (inputs if block.kind == "InputVariable" else outputs)[block.name] = _variable(block, count, lifted)
+            (inputs if block.kind == "InputVariable" else outputs)[block.name] = _variable(block, count, is_scaled)
     rules = collect(rule for block in rule_blocks for rule in _rules(block, inputs, outputs))
     system = assemble(
-        [*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS, lifted=lifted
+        [*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS, is_scaled=is_scaled
     )
     _warn_of_grouping(system, outputs)
     return with_cutoff(system, text)
@@ -83,7 +83,8 @@ def _blocks(entries: Sequence[Entry]) -> list[_Block]:
     blocks = [_Block(1, "Engine", "")]
     for line, text in entries:
         key, colon, value = map(str.strip, text.partition(":"))
-        key, block = _OLD_KEYS.get(key, key), blocks[-1]
+        key = _OLD_KEYS.get(key, key)
+        block = blocks[-1]
         if not colon:
             raise error_at(line, f"Expected 'key: value', not {shown(text)}.")
         if key in _KEYS:
@@ -98,8 +99,8 @@ def _blocks(entries: Sequence[Entry]) -> list[_Block]:
     return blocks
 
 
-def _variable(block: _Block, inputs: int, lifted: bool) -> DraftVariable:
-    height = lifting.HEIGHT if lifted and block.kind == "OutputVariable" else 1
+def _variable(block: _Block, inputs: int, is_scaled: bool) -> DraftVariable:
+    height = weight_scaling.HEIGHT if is_scaled and block.kind == "OutputVariable" else 1
     ends = block.get("range", "-inf inf")
     variable = DraftVariable(ends.line, block.name, ends.read(interval))
     variable.enabled = block.get("enabled", "true").read(flag)
@@ -149,7 +150,8 @@ def _rules(block: _Block, inputs: Mapping[str, DraftVariable], outputs: Mapping[
     activation = block.get("activation", "General")
     if "implication" not in block.entries and activation.text in dialects.FLL_T_NORMS:
         # Before version 6, the implication was called the activation.
-        operators["implication"], activation = activation, Entry(activation.line, "General")
+        operators["implication"] = activation
+        activation = Entry(activation.line, "General")
     reader = RuleReader(inputs, outputs, unbounded=operators["disjunction"].text == "UnboundedSum")
     rules = collect(DraftRule(item.line, rule, operators) for item in block.items if (rule := item.read(reader.read)))
     if rules and not activation.read(lambda text: _fires_all(text.split(), len(rules))):

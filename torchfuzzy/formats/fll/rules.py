@@ -21,7 +21,9 @@ class RuleReader:
     def __init__(
         self, inputs: Mapping[str, DraftVariable], outputs: Mapping[str, DraftVariable], *, unbounded: bool
     ) -> None:
-        self.inputs, self.outputs, self.unbounded = inputs, outputs, unbounded
+        self.inputs = inputs
+        self.outputs = outputs
+        self.unbounded = unbounded
         self.waiting: list[str] = []
         self.condition = cache(Condition)  # rules share their equal conditions
 

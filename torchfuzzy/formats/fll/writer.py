@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.formats import fuzzylite6, lifting
+from torchfuzzy.formats import fuzzylite6, weight_scaling
 from torchfuzzy.formats.dialects import FLL_DEFUZZIFIERS, FLL_HEDGES, FLL_S_NORMS, FLL_T_NORMS
 from torchfuzzy.formats.lowering import (
     Namer,
@@ -55,11 +55,11 @@ def dumps(
     for output in system.outputs:
         if system.method(output).integrates and output.resolution is None:
             check_samples(system, output, resolution, "midpoints", "Give a higher resolution (--resolution).")
-    lifts = not pyfuzzylite and fuzzylite6.needs_lifting(system, notes, rounds_weights=False)
+    is_scaled = not pyfuzzylite and fuzzylite6.needs_weight_scaling(system, notes, rounds_weights=False)
     outputs = [_on_midpoints(v, resolution, notes) if system.method(v).integrates else v for v in system.outputs]
     system = renamed(_with_own_terms(replace(system, outputs=tuple(outputs))), fuzzylite6.spell, notes)
-    if lifts:
-        system = lifting.lifted(system)
+    if is_scaled:
+        system = weight_scaling.scaled_up(system)
     lines = [*(f"# Note: {note}" for note in notes), "Engine: torchfuzzy"]
     for variable in system.inputs:
         lines += [*_header("Input", variable, variable.clamp), *_terms(variable)]
@@ -74,7 +74,7 @@ def dumps(
             f"  defuzzifier: {_DEFUZZIFIERS[method.defuzzifier]} {setting}",
             f"  default: {'nan' if variable.default is None else number(variable.default)}",
             "  lock-previous: false",
-            *_terms(variable, tall=lifts and method.integrates),
+            *_terms(variable, scaled_height=is_scaled and method.integrates),
         ]
     return "\n".join([*lines, *_blocks(system), ""])
 
@@ -86,7 +86,8 @@ def _on_midpoints(output: Variable, resolution: int, notes: list[str]) -> Variab
         return replace(output, resolution=resolution, sampling="midpoints")
     if output.sampling == "midpoints":
         return output
-    (low, high), half = output.range, output.span / (output.resolution - 1) / 2
+    low, high = output.range
+    half = output.span / (output.resolution - 1) / 2
     notes.append(f"The range of {output.name!r} is half a step wider at each end, to keep its samples in place.")
     default = min(max(output.default, low), high) if output.lock and output.default is not None else output.default
     terms = {name: _with_margins(term, output.span * 1e-9) for name, term in output.terms.items()}
@@ -98,7 +99,8 @@ def _with_margins(term: Term, margin: float) -> Term:
     if not isinstance(term, Polygon):
         return term
     a, b, c, d = term.corners
-    left, right = margin * (a == b), margin * (c == d)
+    left = margin * (a == b)
+    right = margin * (c == d)
     return Trapezoid(a - left, b - left, c + right, d + right) if left or right else term
 
 
@@ -129,7 +131,8 @@ def _with_own_terms(system: System) -> System:
         return name
 
     def restate(c: Condition) -> Condition:
-        output, key = outputs[c.variable], (c.variable, c.term)
+        output = outputs[c.variable]
+        key = (c.variable, c.term)
         uses[key] += 1
         if c.negated:
             if key not in complements:
@@ -152,11 +155,11 @@ def _header(side: str, variable: Variable, lock: bool) -> list[str]:
     ]
 
 
-def _terms(variable: Variable, *, tall: bool = False) -> list[str]:
+def _terms(variable: Variable, *, scaled_height: bool = False) -> list[str]:
     lines = []
     for name, term in variable.terms.items():
         numbers = (term.start, math.copysign(math.inf, term.direction)) if isinstance(term, Binary) else term.parameters
-        numbers += (lifting.HEIGHT,) * tall
+        numbers += (weight_scaling.HEIGHT,) * scaled_height
         lines.append(f"  term: {name} {type(term).__name__} {' '.join(map(number, numbers))}")
     return lines
 

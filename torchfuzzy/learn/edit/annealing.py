@@ -66,7 +66,8 @@ class Annealed(NamedTuple):
 def neighbours(centres: Tensor, ranges: Tensor) -> tuple[Tensor, Tensor]:
     """Each sorted centre's left and right neighbour. The ends of the range stand in for missing ones."""
     low, high = ranges[:, :1], ranges[:, 1:]
-    left, right = torch.cat([low, centres[:, :-1]], 1), torch.cat([centres[:, 1:], high], 1)
+    left = torch.cat([low, centres[:, :-1]], 1)
+    right = torch.cat([centres[:, 1:], high], 1)
     return torch.minimum(left, centres), torch.maximum(right.where(right.isfinite(), high), centres)
 
 
@@ -86,29 +87,33 @@ def anneal_centres(
     """
     schedule = schedule or Schedule()
     generator = torch.Generator().manual_seed(seed)
-    real = centres.isfinite()
-    best, held = centres, loss(centres)
-    lowest, history = held if math.isfinite(held) else math.inf, [held]
-    share = 1.0 if schedule.moved is None else schedule.moved / max(1, int(real.sum()))
-    temperatures = list(schedule.temperatures()) if real.any() else []
+    is_point = centres.isfinite()
+    best = centres
+    current_loss = loss(centres)
+    best_loss = current_loss if math.isfinite(current_loss) else math.inf
+    history = [current_loss]
+    share = 1.0 if schedule.moved is None else schedule.moved / max(1, int(is_point.sum()))
+    temperatures = list(schedule.temperatures()) if is_point.any() else []
     for done, temperature in enumerate(temperatures, start=1):
         beta = temperature / schedule.start
         where, choice = torch.rand(2, *centres.shape, generator=generator, dtype=torch.float64).to(centres)
         left, right = bounds(centres)
         drawn = torch.lerp(torch.lerp(centres, left, beta), torch.lerp(centres, right, beta), where)
-        chosen = real & (choice <= choice[real].min().clamp_min(share))
+        chosen = is_point & (choice <= choice[is_point].min().clamp_min(share))
         candidate = torch.where(chosen, drawn, centres).sort(1).values
         value = loss(candidate)
-        scale = temperature if schedule.tolerance is None else schedule.tolerance * beta * abs(lowest)
+        scale = temperature if schedule.tolerance is None else schedule.tolerance * beta * abs(best_loss)
         allowance = -scale * math.log(1 - float(torch.rand((), generator=generator)))
-        if math.isfinite(value) and not value > held + allowance:
-            centres, held = candidate, value
-            if value < lowest:
-                best, lowest = candidate, value
-        history.append(held)
+        if math.isfinite(value) and not value > current_loss + allowance:
+            centres = candidate
+            current_loss = value
+            if value < best_loss:
+                best = candidate
+                best_loss = value
+        history.append(current_loss)
         if progress:
             progress(done / len(temperatures))
-    return Annealed(best, lowest, history)
+    return Annealed(best, best_loss, history)
 
 
 @torch.no_grad()
@@ -125,7 +130,8 @@ def anneal(
     ``loss`` scores the model as it stands. A point of a named term moves between its neighbours, and a
     Gaussian named by its value moves within one sigma.
     """
-    raw, bank = model.input_terms, model.runtime.inputs
+    raw = model.input_terms
+    bank = model.runtime.inputs
     if raw is None:
         raise FuzzyError("The model has no input terms that could move.")
     values = bank.values(raw)
@@ -133,18 +139,18 @@ def anneal(
     rows = [*bank.knots.values(), *([place] for place, _ in free)]
     size = max(map(len, rows), default=1)
     places = torch.tensor([row + [-1] * (size - len(row)) for row in rows], dtype=torch.long).reshape(-1, size)
-    real = places >= 0
+    is_point = places >= 0
     ends = [inner_range(bank.variables[name]) for name in bank.knots]
     ends += [(float(values[c] - values[sigma]), float(values[c] + values[sigma])) for c, sigma in free]
     ranges = torch.tensor(ends, dtype=torch.float64).reshape(-1, 2)
-    targets = places[real].to(raw.device)
-    written = bank.decoder.start[places[real]]
+    targets = places[is_point].to(raw.device)
+    written = bank.decoder.start[places[is_point]]
 
     def score(centres: Tensor) -> float:
-        raw[targets] = (centres[real] - written).to(raw)
+        raw[targets] = (centres[is_point] - written).to(raw)
         return float(loss())
 
-    first = values[places].where(real, torch.inf)
+    first = values[places].where(is_point, torch.inf)
     with all_or_nothing(model):
         result = anneal_centres(first, lambda c: neighbours(c, ranges), score, schedule, seed=seed, progress=progress)
         score(result.centres)

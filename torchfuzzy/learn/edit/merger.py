@@ -51,7 +51,8 @@ class Merger:
     """Finds and applies the merges of one model. Terms go by their names in ``model.runtime.system``."""
 
     def __init__(self, model: Mamdani, shares: Tensor) -> None:
-        self.model, self.like = model, torch.empty(0, dtype=model.dtype, device=model.device)
+        self.model = model
+        self.like = torch.empty(0, dtype=model.dtype, device=model.device)
         self.shares = dict(zip(model.active.nonzero()[:, 0].tolist(), (shares + 1e-12).tolist(), strict=True))
         self.sides = (model.runtime.inputs, model.input_terms), (model.runtime.outputs, model.output_terms)
 
@@ -66,17 +67,19 @@ class Merger:
                 uses[key] = uses.get(key, 0.0) + self.shares[index]
         return uses
 
-    def _blend(self, blends: Sequence[list[tuple[Key, float]]], still_used: Sequence[Key]) -> None:
-        """Move the first term of each blend to the weighted mean, where no term ``still_used`` would move too."""
+    def _average_terms(self, term_groups: Sequence[list[tuple[Key, float]]], still_used: Sequence[Key]) -> None:
+        """Move the first term of each group to the weighted mean, where no term ``still_used`` would move too."""
         for bank, raw in self.sides:
-            own = [blend for blend in blends if blend[0][0][0] in bank.variables]
+            own = [term_group for term_group in term_groups if term_group[0][0][0] in bank.variables]
             if raw is None or not own:
                 continue
             users = Counter(p for key in still_used if key[0] in bank.variables for p in set(bank.entries(key)))
-            values, moved = bank.values(raw).tolist(), {}
-            for blend in own:
-                entries, kind = bank.entries(blend[0][0]), family(bank.term(blend[0][0]))
-                alike = [(bank.entries(key), share) for key, share in blend if family(bank.term(key)) == kind]
+            values = bank.values(raw).tolist()
+            moved = {}
+            for term_group in own:
+                entries = bank.entries(term_group[0][0])
+                kind = family(bank.term(term_group[0][0]))
+                alike = [(bank.entries(key), share) for key, share in term_group if family(bank.term(key)) == kind]
                 alike = [(places, share) for places, share in alike if len(places) == len(entries)]
                 if all(users[place] == 1 or place >= len(raw) for place in entries):
                     for slot, place in enumerate(entries):
@@ -85,7 +88,7 @@ class Merger:
             if moved:
                 bank.write(raw, torch.tensor(list(moved)), torch.tensor(list(moved.values()), dtype=torch.float64))
 
-    def _agreeing(self, rules: Sequence[Rule], agreement: float) -> Tensor:
+    def _same_conclusions(self, rules: Sequence[Rule], agreement: float) -> Tensor:
         """Which pairs conclude the same named terms, and close values with the same one the largest."""
         bank, raw = self.sides[1]
         values = bank.values(raw)
@@ -112,33 +115,35 @@ class Merger:
             return []
         places = list(premises)
         similarity = Comparison(*self.sides[0], list(premises.values()), self.like).matrix(method).cpu()
-        similarity = similarity * self._agreeing([rules[place] for place in places], agreement)
+        similarity = similarity * self._same_conclusions([rules[place] for place in places], agreement)
         return [
             RuleMerge(places[group[0]], tuple(places[item] for item in group[1:]), least)
             for group, least in _groups(similarity, threshold, [self.shares[place] for place in places])
         ]
 
     def merge_rules(self, merges: Sequence[RuleMerge]) -> None:
-        model, rules = self.model, list(self.model.runtime.system.rules)
+        model = self.model
+        rules = list(model.runtime.system.rules)
         weights = [r.weight for r in rules] if model.rule_weights is None else model.runtime.weights(model.rule_weights)
         model.active = model.active.index_fill(0, torch.tensor([i for m in merges for i in m.absorbed]), False)
         counts = Counter(_key(c) for rule in self._active().values() for c in rule.conditions + rule.conclusions)
-        blends = []
+        term_groups = []
         for each in merges:
             group = (each.kept, *each.absorbed)
             parts = [{c.variable: c for c in rules[i].conditions + rules[i].conclusions} for i in group]
             for name, kept in parts[0].items():
                 named = [(part[name], self.shares[i]) for part, i in zip(parts, group, strict=True) if name in part]
                 if counts[_key(kept)] == 1:
-                    blends.append([(_key(c), share) for c, share in named if replace(c, term=kept.term) == kept])
+                    term_groups.append([(_key(c), share) for c, share in named if replace(c, term=kept.term) == kept])
             weight = model.runtime.system.joint_weight([weights[i] for i in group])
             growth = 1.0 if model.rule_weights is None else float(model.rule_weights[each.kept].exp())
             rules[each.kept] = replace(rules[each.kept], weight=model.runtime.system.joint_weight([weight / growth]))
-        self._blend(blends, list(counts))
+        self._average_terms(term_groups, list(counts))
         model.rewire(rules)
 
     def similar_terms(self, bank: TermBank, raw: Tensor | None, threshold: float) -> list[TermMerge]:
-        uses, by_variable = self._uses(self._active()), dict[str, list[str]]()
+        uses = self._uses(self._active())
+        by_variable: dict[str, list[str]] = {}
         for variable, term in (key for key in uses if key[0] in bank.variables):
             by_variable.setdefault(variable, []).append(term)
         found = []
@@ -151,11 +156,13 @@ class Merger:
 
     def merge_terms(self, merges: Sequence[TermMerge]) -> None:
         uses = self._uses(self._active())
-        heirs = {(each.variable, term): each.kept for each in merges for term in each.absorbed}
+        replacements = {(each.variable, term): each.kept for each in merges for term in each.absorbed}
         groups = [[(each.variable, term) for term in (each.kept, *each.absorbed)] for each in merges]
-        self._blend([[(key, uses[key]) for key in keys] for keys in groups], [key for key in uses if key not in heirs])
+        self._average_terms(
+            [[(key, uses[key]) for key in keys] for keys in groups], [key for key in uses if key not in replacements]
+        )
 
-        def repoint(c: Condition) -> Condition:
-            return replace(c, term=heirs[_key(c)]) if _key(c) in heirs else c
+        def replace_term(c: Condition) -> Condition:
+            return replace(c, term=replacements[_key(c)]) if _key(c) in replacements else c
 
-        self.model.rewire([rule.map(repoint) for rule in self.model.runtime.system.rules])
+        self.model.rewire([rule.map(replace_term) for rule in self.model.runtime.system.rules])

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -39,7 +40,7 @@ class MergeReport:
         )
 
 
-def _drift(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
+def _prediction_change(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
     """1 plus the root mean square by which the predictions have moved, in their standard deviations."""
     rows = torch.cat(list(row_chunks(model, x)))
     predicted = model(rows)
@@ -59,6 +60,38 @@ def _drift(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
         return 1 + float((moved / spread).mean().sqrt())
 
     return loss
+
+
+def _try_merges[T: (RuleMerge, TermMerge)](
+    model: Mamdani,
+    loss: Loss,
+    report: MergeReport,
+    tolerance: float,
+    trials: int,
+    found: list[T],
+    apply: Callable[[list[T]], None],
+) -> list[T]:
+    """Apply the merges all at once, and then in halves. Returns those that kept the loss within ``tolerance``."""
+    accepted: list[T] = []
+    waiting = deque([sorted(found, key=lambda each: -each.similarity)] if found else [])
+    for _ in range(trials):
+        if not waiting:
+            break
+        batch = waiting.popleft()
+        undo = model.bookmark()
+        apply(batch)
+        value = loss()
+        if within(value, report.loss_before, tolerance):
+            report.loss = value
+            accepted += batch
+            continue
+        undo()
+        if len(batch) > 1:
+            waiting.extendleft([batch[len(batch) // 2 :], batch[: len(batch) // 2]])
+        else:
+            report.undone += 1
+    report.undone += sum(map(len, waiting))
+    return accepted
 
 
 def check_similarity(method: str, threshold: float, term_threshold: float | None) -> None:
@@ -103,32 +136,16 @@ def merge(
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
     check_similarity(method, threshold, term_threshold)
-    merger, score = Merger(model, support(model, x, distributed=distributed)), loss or _drift(model, x, distributed)
-    report = MergeReport(before := score(), before)
-
-    def attempt[T: (RuleMerge, TermMerge)](found: list[T], apply: Callable[[list[T]], None], done: list[T]) -> None:
-        waiting = deque([sorted(found, key=lambda each: -each.similarity)] if found else [])
-        for _ in range(trials):
-            if not waiting:
-                return
-            batch, undo = waiting.popleft(), model.bookmark()
-            apply(batch)
-            if within(value := score(), report.loss_before, tolerance):
-                report.loss = value
-                done += batch
-                continue
-            undo()
-            if len(batch) > 1:
-                waiting.extendleft([batch[len(batch) // 2 :], batch[: len(batch) // 2]])
-            else:
-                report.undone += 1
-        report.undone += sum(map(len, waiting))
-
+    merger = Merger(model, support(model, x, distributed=distributed))
+    score = loss or _prediction_change(model, x, distributed)
+    before = score()
+    report = MergeReport(loss_before=before, loss=before)
+    attempt = partial(_try_merges, model, score, report, tolerance, trials)
     inputs, outputs = merger.sides
     with all_or_nothing(model):
         if term_threshold is not None and model.runtime.system.integrates:
-            attempt(merger.similar_terms(*outputs, term_threshold), merger.merge_terms, report.terms)
-        attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules, report.rules)
+            report.terms += attempt(merger.similar_terms(*outputs, term_threshold), merger.merge_terms)
+        report.rules += attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules)
         if term_threshold is not None:
-            attempt(merger.similar_terms(*inputs, term_threshold), merger.merge_terms, report.terms)
+            report.terms += attempt(merger.similar_terms(*inputs, term_threshold), merger.merge_terms)
     return report

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.analysis.support import support as measured_support
+from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.nn.empty_terms import empty_terms
 from torchfuzzy.spec import Condition, Rule
-
-MEASURES = ("share", "mass", "rows")
 
 
 def check_limits(threshold: float | None, max_rules: int | None) -> None:
@@ -22,7 +22,6 @@ def check_limits(threshold: float | None, max_rules: int | None) -> None:
         raise FuzzyError("max_rules must be at least 1, and threshold between 0 and 1.")
 
 
-@torch.no_grad()
 def support(model: Mamdani, x: Tensor, measure: str = "share", *, distributed: bool = False) -> Tensor:
     """How much of ``x`` each active rule serves, ``(rules,)``.
 
@@ -30,27 +29,20 @@ def support(model: Mamdani, x: Tensor, measure: str = "share", *, distributed: b
         model: Any model.
         x: Its inputs, ``(*, inputs)``.
         measure: ``"share"`` is the rule's mean share of the normalised firing, which also suits Gaussian
-            rules; ``"mass"`` its mean firing strength; ``"rows"`` the share of rows for which it fires.
+            rules; ``"mass"`` its mean firing strength; ``"rows"`` the share of rows for which it fires;
+            ``"truth"`` the mean truth of its conditions, in which its weight does not count.
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
-    check_choice("support measure", measure, MEASURES)
-    sums = torch.zeros(int(model.active.sum()) + 1, dtype=torch.float64)
-    for rows in row_chunks(model, x):
-        firing = model.firing(rows, normalize=measure == "share")
-        sums[:-1] += (firing.sign() if measure == "rows" else firing).cpu().sum(0, dtype=torch.float64)
-        sums[-1] += len(rows)
-    sums = total(sums, distributed)
-    if not sums[-1]:
-        raise FuzzyError("Support needs at least one row with no missing input.")
-    return sums[:-1] / sums[-1]
+    return measured_support(model, x, measure, sum_over_ranks=partial(total, distributed=distributed))
 
 
-def _favoured(model: Mamdani, rules: Sequence[Rule]) -> Tensor:
+def _favoured_classes(model: Mamdani, rules: Sequence[Rule]) -> Tensor:
     """``(classes, rules)``: the class that each rule speaks for, where unbounded outputs may be logits.
 
     That is its largest conclusion, or the sign of its only one. Other models give no classes.
     """
-    outputs, bank = model.runtime.system.outputs, model.runtime.outputs
+    outputs = model.runtime.system.outputs
+    bank = model.runtime.outputs
     if any(output.clamp for output in outputs):
         return torch.zeros(0, len(rules), dtype=torch.bool)
     rows = {output.name: row for row, output in enumerate(outputs)}
@@ -72,7 +64,7 @@ def _best_of_each_class(model: Mamdani, rules: Sequence[Rule], x: Tensor, shares
         served.index_add_(0, winners, model.firing(rows, normalize=True).cpu().double())
     served = total(served, distributed)
     # The rule that fires most on a rare class's rows may speak for a common one, and the class may win no row yet.
-    favoured = _favoured(model, rules)
+    favoured = _favoured_classes(model, rules)
     for index, own in enumerate(favoured):
         if own.any():
             merit = served[index] if len(served) > 1 and served[index, own].any() else shares
@@ -82,7 +74,7 @@ def _best_of_each_class(model: Mamdani, rules: Sequence[Rule], x: Tensor, shares
     return needed
 
 
-def _last_of_their_kind(
+def _essential_rules(
     model: Mamdani, rules: Sequence[Rule], x: Tensor, kept: Tensor, shares: Tensor, distributed: bool
 ) -> Tensor:
     """Which of the active ``rules`` must stay beside ``kept``, so that no output, category or row loses its last."""
@@ -103,12 +95,12 @@ def _last_of_their_kind(
     for rows in row_chunks(model, x) if without_default else ():
         firing = model.firing(rows, normalize=True).cpu().double()
         for own in (firing * group for group in without_default):
-            stranded = own[(own[:, kept].sum(1) == 0) & (own.sum(1) > 0)]
-            needed[stranded.argmax(1)] = 1.0
+            uncovered = own[(own[:, kept].sum(1) == 0) & (own.sum(1) > 0)]
+            needed[uncovered.argmax(1)] = 1.0
     return total(needed, distributed) > 0
 
 
-def _unanswered(model: Mamdani, x: Tensor, distributed: bool) -> int:
+def _count_nan(model: Mamdani, x: Tensor, distributed: bool) -> int:
     """How many of the predictions for ``x`` are NaN."""
     count = sum(int(model(rows).isnan().sum()) for rows in row_chunks(model, x))
     return int(total(torch.tensor(count), distributed))
@@ -158,19 +150,19 @@ def prune(
         return []
     system = model.runtime.system
     rules = [rule for rule, is_active in zip(system.rules, active.tolist(), strict=True) if is_active]
-    essential = _last_of_their_kind(model, rules, x, kept, shares, distributed)
+    essential = _essential_rules(model, rules, x, kept, shares, distributed)
     if logits and not any(output.is_categorical for output in system.outputs):
         essential |= _best_of_each_class(model, rules, x, shares, distributed)
     candidates = weakest[~essential[weakest]]
     count = max(int((shares[candidates] < threshold).sum()), len(shares) - (max_rules or len(shares)))
     dropped = active.nonzero()[:, 0][candidates[:count]]
     before = loss() if loss and len(dropped) else 0.0
-    unanswered = _unanswered(model, x, distributed)
+    nan_before = _count_nan(model, x, distributed)
     with all_or_nothing(model):
         while True:
             model.active = active.index_fill(0, dropped, False)
             # A far tail can answer a row with a share of the firing that rounds to 0.
-            answers = _unanswered(model, x, distributed) <= unanswered
+            answers = _count_nan(model, x, distributed) <= nan_before
             if not len(dropped) or (answers and (loss is None or within(loss(), before, tolerance))):
                 return sorted(dropped.tolist())
             dropped = dropped[: len(dropped) // 2]

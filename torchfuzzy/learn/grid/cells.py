@@ -30,7 +30,7 @@ def strides(partition: Partition) -> list[int]:
     return [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
 
 
-def _taken(values: Tensor, places: Tensor) -> Tensor:
+def _take(values: Tensor, places: Tensor) -> Tensor:
     """``values.take(places)``, in half the time."""
     return values.index_select(0, places.flatten()).view_as(places)
 
@@ -52,14 +52,14 @@ class Contributions(NamedTuple):
     box: Tensor
     degree: Tensor
 
-    def add_up(self, values: Tensor) -> Tensor:
+    def sum_by_cell(self, values: Tensor) -> Tensor:
         """Sum ``values`` ``(corners, rows)`` by cell."""
         by_box = values.new_zeros(self.slots.shape).scatter_add_(1, self.box, values)
         return values.new_zeros(len(self.cells)).scatter_add_(0, self.slots.flatten(), by_box.flatten())
 
-    def read(self, values: Tensor) -> Tensor:
+    def gather_corners(self, values: Tensor) -> Tensor:
         """``values``, one for each cell, at each row's corners."""
-        return _taken(values, self.slots).gather(1, self.box)
+        return _take(values, self.slots).gather(1, self.box)
 
 
 def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
@@ -67,7 +67,7 @@ def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     if limit > 8 * numbers.numel():
         return numbers.unique(return_inverse=True)
     present = torch.bincount(numbers.flatten()).sign()
-    return present.nonzero()[:, 0], _taken(present.cumsum(0) - 1, numbers)
+    return present.nonzero()[:, 0], _take(present.cumsum(0) - 1, numbers)
 
 
 def contributions(partition: Partition, columns: Tensor, conjunction: str) -> Contributions:
@@ -75,7 +75,8 @@ def contributions(partition: Partition, columns: Tensor, conjunction: str) -> Co
     check_choice("conjunction", conjunction, DUALS)
     check_width(len(columns))
     lower, part = partition.locate(columns)
-    steps, sizes = strides(partition), partition.sizes
+    steps = strides(partition)
+    sizes = partition.sizes
     varying = [column for column, size in enumerate(sizes) if size > 1]
     sides = [torch.stack([1 - part[column], part[column]]) for column in varying]
     degree = outer(NORMS[conjunction].pair, sides or [torch.ones_like(part[:1])])
@@ -94,7 +95,8 @@ def best_terms(partition: Partition, x: Tensor) -> tuple[Tensor, Tensor]:
 
 def best_cells(partition: Partition, x: Tensor) -> tuple[Tensor, Tensor]:
     """Each row's best cell, and how well the row fits it."""
-    cells, fit = x.new_empty(len(x), dtype=torch.long), x.new_empty(len(x), dtype=torch.float64)
+    cells = x.new_empty(len(x), dtype=torch.long)
+    fit = x.new_empty(len(x), dtype=torch.float64)
     steps = cells.new_tensor(strides(partition)).unsqueeze(1)
     for start in range(0, len(x), CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)

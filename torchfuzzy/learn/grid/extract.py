@@ -42,24 +42,24 @@ class CellRules:
         kept = self.support.topk(count, sorted=False).indices.sort().values
         return CellRules(self.cells[kept], self.support[kept], self.centres[:, kept])
 
-    def spread(self, values: Tensor, cells: Tensor) -> Tensor:
+    def at_cells(self, values: Tensor, cells: Tensor) -> Tensor:
         """``values`` ``(count, rules)`` at each of the sorted ``cells``, with 0 for a cell that has no rule."""
         place = torch.searchsorted(cells, self.cells).clamp(max=len(cells) - 1)
         return values.new_zeros(len(values), len(cells)).index_add_(1, place, values * (cells[place] == self.cells))
 
     def predict(self, given: Contributions, default: Tensor) -> Tensor:
         """The centre average ``(outputs, rows)``, with ``default`` where no rule fires."""
-        by_cell = self.spread(torch.cat([torch.ones_like(self.centres[:1]), self.centres]), given.cells)
-        weight, *sums = (given.read(row).mul_(given.degree).sum(0) for row in by_cell)
+        by_cell = self.at_cells(torch.cat([torch.ones_like(self.centres[:1]), self.centres]), given.cells)
+        weight, *sums = (given.gather_corners(row).mul_(given.degree).sum(0) for row in by_cell)
         return torch.where(weight > 0, torch.stack(sums) / weight, default)
 
 
 def cell_sums(given: Contributions, targets: Tensor, support: str) -> Tensor:
     """For each cell: its support times the rows, its total contribution, and that times each target."""
     check_choice("support", support, ("mass", "rows"))
-    mass = given.add_up(given.degree)
-    counted = mass if support == "mass" else given.add_up(given.degree.sign())
-    return torch.stack([counted, mass, *(given.add_up(given.degree * target) for target in targets)])
+    mass = given.sum_by_cell(given.degree)
+    counted = mass if support == "mass" else given.sum_by_cell(given.degree.sign())
+    return torch.stack([counted, mass, *(given.sum_by_cell(given.degree * target) for target in targets)])
 
 
 def rules_from_sums(cells: Tensor, sums: Tensor, rows: int) -> CellRules:
@@ -121,7 +121,8 @@ def extract_rules(
 
 def output_variable(name: str, target: Tensor) -> Variable:
     """A target's variable, still with no terms. Its mean is the default."""
-    low, high = float(target.min()), float(target.max())
+    low = float(target.min())
+    high = float(target.max())
     check_scale(name, low, high)
     span = high - low or abs(low) * 1e-6 or 1.0
     ends = (low, high) if low < high else (low - span / 2, high + span / 2)
@@ -136,12 +137,14 @@ def output_variables(targets: Tensor, names: Sequence[str] | None) -> list[Varia
     return list(map(output_variable, names, targets, strict=False))
 
 
-def _with_triangles(variable: Variable, centres: Sequence[float], reaches: Sequence[float]) -> Variable:
+def _with_triangles(variable: Variable, centres: Sequence[float], half_widths: Sequence[float]) -> Variable:
     """``variable`` with a triangle on each centre, named by its value."""
-    terms, taken = dict[str, Term](), Counter[str]()
-    for centre, reach in zip(centres, reaches, strict=True):
-        taken[name := value_name(centre, variable.span)] += 1
-        points = (rounded(centre + side * reach, variable.span) for side in (-1, 0, 1))
+    terms: dict[str, Term] = {}
+    taken: Counter[str] = Counter()
+    for centre, half_width in zip(centres, half_widths, strict=True):
+        name = value_name(centre, variable.span)
+        taken[name] += 1
+        points = (rounded(centre + side * half_width, variable.span) for side in (-1, 0, 1))
         terms[name if taken[name] == 1 else f"{name} [{taken[name]}]"] = Triangle(*points)
     return replace(variable, terms=terms)
 
@@ -173,13 +176,15 @@ def grid_model(
     """
     sums = rules.centres.new_zeros(len(rules.centres) + 1, len(rules))
     for given, targets in _chunks(partition, x, y, conjunction):
-        centres = rules.spread(rules.centres, given.cells)
-        gaps = torch.stack([(target - given.read(row)).abs() for target, row in zip(targets, centres, strict=True)])
-        found = torch.stack([given.add_up(given.degree * gap) for gap in (1, *gaps)])
-        sums += CellRules(given.cells, found[0], found).spread(found, rules.cells)
+        centres = rules.at_cells(rules.centres, given.cells)
+        gaps = torch.stack(
+            [(target - given.gather_corners(row)).abs() for target, row in zip(targets, centres, strict=True)]
+        )
+        found = torch.stack([given.sum_by_cell(given.degree * gap) for gap in (1, *gaps)])
+        sums += CellRules(given.cells, found[0], found).at_cells(found, rules.cells)
     order = rules.support.argsort(descending=True, stable=True)
-    reaches = (sums[1:] / sums[0]).nan_to_num(0.0)[:, order].tolist()
-    parts = zip(output_variables(as_targets(y, x), names), rules.centres[:, order].tolist(), reaches, strict=True)
+    half_widths = (sums[1:] / sums[0]).nan_to_num(0.0)[:, order].tolist()
+    parts = zip(output_variables(as_targets(y, x), names), rules.centres[:, order].tolist(), half_widths, strict=True)
     outputs = [_with_triangles(*part) for part in parts]
     conclusions = zip(*([Condition(v.name, term) for term in v.terms] for v in outputs), strict=True)
     built = list(map(Rule, premises(partition, rules.cells[order]), conclusions, strict=False))

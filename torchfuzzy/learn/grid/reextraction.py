@@ -18,7 +18,9 @@ def reextract(model: Mamdani, x: Tensor, y: Tensor, *, distributed: bool = False
     Each such value becomes the mean target of its rules' rows, weighted by firing strength. As many rules
     stay active as before: those that now fire most, whether or not they were masked.
     """
-    bank, raw, system = model.runtime.outputs, model.output_terms, model.runtime.system
+    bank = model.runtime.outputs
+    raw = model.output_terms
+    system = model.runtime.system
     entries = [
         (index, model.output_names.index(c.variable), bank.places((c.variable, c.term))[0])
         for index, rule in enumerate(system.rules)

@@ -39,7 +39,8 @@ class Scorer:
     rules: CellRules | None = None
 
     def __post_init__(self) -> None:
-        self.columns, targets = self.partition.columns(self.x), as_targets(self.y, self.x)
+        self.columns = self.partition.columns(self.x)
+        targets = as_targets(self.y, self.x)
         # From 0 to 1, the squares of the targets neither overflow nor vanish.
         low, high = targets.aminmax(dim=1, keepdim=True)
         span = (high - low).where(high > low, 1.0)
@@ -93,7 +94,8 @@ def ssf(
     """
     check_width(x.shape[-1])
     check_limits(threshold, max_rules)
-    partition, y = even_partition(x, terms, input_names), as_targets(y, x).T
+    partition = even_partition(x, terms, input_names)
+    y = as_targets(y, x).T
     if threshold is None and max_rules is None:
         max_rules = max(min(len(x), max(partition.sizes)), len(best_cells(partition, x)[0].unique()) // 2)
 

@@ -27,7 +27,8 @@ def wang_mendel(
     Inputs and outputs are split evenly into ``terms`` triangles. The model predicts by centre average.
     """
     check_width(x.shape[-1])
-    partition, targets = even_partition(x, terms, input_names), as_targets(y, x)
+    partition = even_partition(x, terms, input_names)
+    targets = as_targets(y, x)
     count = partition.centres.shape[1]
     axes = output_variables(targets, output_names)
     centres = targets.new_tensor(np.array([np.linspace(*axis.range, count) for axis in axes]))
@@ -38,7 +39,8 @@ def wang_mendel(
             low, high = axes[index].range
             middle = with_partition(axes[index], [low, float(target[0]), high]).terms["medium"]
             outputs[index] = replace(axes[index], terms={"medium": middle})
-    (cells, fit), (concluded, result_fit) = best_cells(partition, x), best_terms(results, targets.T)
+    cells, fit = best_cells(partition, x)
+    concluded, result_fit = best_terms(results, targets.T)
     order = (fit * result_fit).argsort(descending=True, stable=True)
     _, first = np.unique(cells[order].numpy(force=True), return_index=True)
     winners = order[torch.from_numpy(first)]

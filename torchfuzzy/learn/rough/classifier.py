@@ -11,12 +11,15 @@ from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.learn.partition import column_variable
 from torchfuzzy.learn.rough.decision_table import ANY, DecisionTable
-from torchfuzzy.learn.rough.scoring import MATCH, Editor, Judge
+from torchfuzzy.learn.rough.scoring import MATCH, AccuracyScorer, RuleEditor
 from torchfuzzy.nn import Mamdani, memberships
 from torchfuzzy.spec import Clause, Condition, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded
 
-MAX_TABLE_ROWS, MAX_SCORED_ROWS, MAX_CLUSTERED_ROWS, MAX_REDUCTS = 400, 2048, 4096, 64
+MAX_TABLE_ROWS = 400
+MAX_SCORED_ROWS = 2048
+MAX_CLUSTERED_ROWS = 4096
+MAX_REDUCTS = 64
 _SIZES = {"lowest": "tiny", "highest": "huge"}
 
 
@@ -36,7 +39,8 @@ def class_centres(x: Tensor, y: Tensor, clusters: int = 2, seed: int = 0) -> Ten
     points, weights = x.new_zeros(2, len(ordered), x.shape[1], size)
     for label, part in enumerate(ordered):
         kept = part[:, torch.linspace(0, part.shape[1] - 1, min(size, part.shape[1])).round().long()]
-        points[label, :, : kept.shape[1]], weights[label, :, : kept.shape[1]] = kept, 1.0
+        points[label, :, : kept.shape[1]] = kept
+        weights[label, :, : kept.shape[1]] = 1.0
     found = cmeans(points.unsqueeze(3), clusters, weights=weights, tolerance=1e-4, max_iterations=100, seed=seed)
     return found.centres.squeeze(3).sort(2).values
 
@@ -54,20 +58,24 @@ def _decision_table(x: Tensor, y: Tensor, centres: Tensor, named: Tensor) -> Dec
     return table.take(np.sort(np.argsort(rank, kind="stable")[: max(MAX_TABLE_ROWS, len(centres))]))
 
 
-def _choose_features(table: DecisionTable, judge: Judge, *, extend: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _choose_features(
+    table: DecisionTable, scorer: AccuracyScorer, *, extend: bool
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The most accurate reduct, and it with the further features that each add half a point of accuracy."""
 
-    def hits(features: Sequence[int]) -> int:
-        return judge(table.restricted(features).without_conflicts())
+    def count_correct(features: Sequence[int]) -> int:
+        return scorer(table.restricted(features).without_conflicts())
 
-    reduct = features = max(table.reducts()[:MAX_REDUCTS], key=hits)
-    best, pool = hits(reduct), [feature for feature in range(table.values.shape[1]) if feature not in reduct]
+    reduct = features = max(table.reducts()[:MAX_REDUCTS], key=count_correct)
+    best = count_correct(reduct)
+    pool = [feature for feature in range(table.values.shape[1]) if feature not in reduct]
     while extend and pool:
-        gains = {feature: hits((*features, feature)) for feature in pool}
+        gains = {feature: count_correct((*features, feature)) for feature in pool}
         first, *pool = sorted(pool, key=lambda feature: -gains[feature])[:24]
-        if gains[first] - best < max(1.5, len(judge.y) / 200):
+        if gains[first] - best < max(1.5, len(scorer.y) / 200):
             break
-        features, best = tuple(sorted((*features, first))), gains[first]
+        features = tuple(sorted((*features, first)))
+        best = gains[first]
     return reduct, features
 
 
@@ -140,7 +148,8 @@ def rough_classifier(
     for name, count, least in (("terms", terms, 2), ("clusters", clusters, 1)):
         if not isinstance(count, int | np.integer) or count < least:
             raise FuzzyError(f"{name} must be a whole number of at least {least}, not {count!r}.")
-    x, y = x.detach().cpu().double(), y.cpu().long()
+    x = x.detach().cpu().double()
+    y = y.cpu().long()
     if x.dim() != 2 or not x.numel() or y.shape != x.shape[:1] or y.min() < 0 or not y.bincount().all():
         raise FuzzyError("x must be (rows, features), and y one class for each row, numbered from 0 with none unused.")
     names = input_names or default_names("x", x.shape[1])
@@ -163,10 +172,10 @@ def rough_classifier(
     if reduce:
         rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:MAX_SCORED_ROWS]
         degrees = torch.stack([memberships(v, x[rows, f]).T for f, v in enumerate(inputs)]).float()
-        judge = Judge(degrees, y[rows], len(centres))
-        reduct, features = _choose_features(table, judge, extend=extend)
+        scorer = AccuracyScorer(degrees, y[rows], len(centres))
+        reduct, features = _choose_features(table, scorer, extend=extend)
         rules = table.restricted(features).without_conflicts()
-        editor = Editor(judge, rules.reduced_values(Editor(judge, rules).accept))
+        editor = RuleEditor(scorer, rules.reduced_values(RuleEditor(scorer, rules).accept))
         for row in reversed(range(len(editor.table))):
             editor.accept(row, None)
         rules = editor.table.take(editor.kept)

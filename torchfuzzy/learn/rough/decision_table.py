@@ -32,7 +32,8 @@ class DecisionTable:
     support: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
-        values, decisions = np.asarray(self.values), np.asarray(self.decisions)
+        values = np.asarray(self.values)
+        decisions = np.asarray(self.decisions)
         if values.ndim != 2 or decisions.shape != values.shape[:1]:
             raise FuzzyError("A decision table needs values of shape (rows, features), and one decision for each row.")
         vars(self).update(values=values, decisions=decisions)
@@ -52,7 +53,8 @@ class DecisionTable:
 
     def _differences(self, row: int) -> np.ndarray:
         """The features that tell each row of another class from ``row``."""
-        own, other_class = self.values[row], self.decisions != self.decisions[row]
+        own = self.values[row]
+        other_class = self.decisions != self.decisions[row]
         return (self.values != own) & (self.values != ANY) & (own != ANY) & other_class[:, None]
 
     def discernibility(self) -> np.ndarray:
@@ -88,16 +90,17 @@ class DecisionTable:
 
         Up to 16 features these are all there are. Beyond, each is grown greedily from one of the best features.
         """
-        entries, count = self._entries, self.values.shape[1]
+        entries = self._entries
+        count = self.values.shape[1]
         if count > EXACT_FEATURES:
             starts = np.argsort(-entries.sum(0), kind="stable")[:_GREEDY_STARTS]
             found = {_greedy_cover(entries, [int(start)]) for start in starts}
         else:
-            hides = np.zeros(2**count, dtype=bool)  # whether a set of features holds a whole entry
-            hides[entries @ (1 << np.arange(count))] = True
-            for halves in (hides.reshape(-1, 2, 1 << feature) for feature in range(count)):
+            contains_entry = np.zeros(2**count, dtype=bool)  # whether a set of features holds a whole entry
+            contains_entry[entries @ (1 << np.arange(count))] = True
+            for halves in (contains_entry.reshape(-1, 2, 1 << feature) for feature in range(count)):
                 halves[:, 1] |= halves[:, 0]
-            discerns = ~hides[::-1]
+            discerns = ~contains_entry[::-1]
             minimal = discerns.copy()
             for feature in range(count):
                 minimal.reshape(-1, 2, 1 << feature)[:, 1] &= ~discerns.reshape(-1, 2, 1 << feature)[:, 0]
@@ -133,7 +136,8 @@ class DecisionTable:
                 if own[feature] != ANY and (left > rivals[:, feature]).all():
                     shorter = np.where(np.arange(len(own)) == feature, ANY, own)
                     if accept is None or accept(row, shorter):
-                        own[feature], left = ANY, left - rivals[:, feature]
+                        own[feature] = ANY
+                        left = left - rivals[:, feature]
         table = replace(self, values=values).restricted(range(values.shape[1]))
         needed = [
             (((table.values == own) | (table.values == ANY)).all(1) & (table.decisions == decision)).sum() == 1

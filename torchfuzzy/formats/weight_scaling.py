@@ -14,7 +14,7 @@ from torchfuzzy.spec.terms import Term
 DIGITS = 100
 HEIGHT = float(f"1e{DIGITS}")
 NOTE = f"Weights are 1e{DIGITS} times the model's, so that fuzzylite 6 counts faint rules. The outputs make up for it."
-"""The comment by which a reader knows a lifted file."""
+"""The comment by which a reader knows a scaled file."""
 
 
 def _shifted(value: float, digits: int) -> float:
@@ -31,7 +31,7 @@ def shifted_terms(terms: dict[str, Term], digits: int) -> dict[str, Term]:
     return {name: type(term)(*(_shifted(n, digits) for n in term.parameters)) for name, term in terms.items()}
 
 
-def can_lift(system: System) -> bool:
+def can_scale(system: System) -> bool:
     """Whether the factor cancels in every output."""
     for output in system.outputs:
         method = system.method(output)
@@ -41,7 +41,7 @@ def can_lift(system: System) -> bool:
     return not any(conclusion.hedges for rule in system.rules for conclusion in rule.conclusions)
 
 
-def lifted(system: System) -> System:
+def scaled_up(system: System) -> System:
     """The system to write. The writer gives the terms of its integrating outputs the height ``HEIGHT``."""
     outputs = []
     for output in system.outputs:

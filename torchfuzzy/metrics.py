@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity import rule_similarity
 from torchfuzzy.spec import Rule
@@ -39,7 +40,7 @@ def _strongest(model: Mamdani, x: Tensor) -> Tensor:
     roots = [_root(rule) for rule in rules]
     if model.runtime.system.conjunction != "product" or max(roots, default=1) == 1:
         return model.coverage(x)
-    strengths = model.firing(x if x.is_mps else x.double())  # a long product underflows in float32
+    strengths = model.firing(x.double() if has_float64(x.device) else x)  # a long product underflows in float32
     strengths = strengths ** strengths.new_tensor(roots).reciprocal()
     has_premise = strengths.new_tensor([bool(rule.conditions) for rule in rules])
     return (strengths * has_premise).amax(-1).float()

@@ -12,7 +12,7 @@ from tests.examples import FOOD, SERVICE, shake, tipper, uniform
 from tests.forms import FORMS, MONOTONIC, SHAPES, of_shapes
 from tests.random_systems import grid, sparse
 from torchfuzzy import learn
-from torchfuzzy.functional.curves import HEDGES
+from torchfuzzy.functional.hedges import HEDGES
 from torchfuzzy.functional.norms import NORMS
 
 X = torch.linspace(0, 10, 161, dtype=torch.float64)

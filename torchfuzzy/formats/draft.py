@@ -15,7 +15,7 @@ from torchfuzzy.formats import weight_scaling
 from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.reading import Entry, at, error_at
 from torchfuzzy.limits import MAX_CONDITIONS, MAX_HEDGES, MAX_SPAN, MIN_SPAN, check_limit
-from torchfuzzy.spec.operators import DUALS, INTEGRATING
+from torchfuzzy.spec.operators import INTEGRATING, dual_name
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
 from torchfuzzy.spec.system import System
@@ -173,7 +173,7 @@ def assemble(
             settings[name] = first
             cleared: dict[str, Any] = {name: None}
             results = [replace(result, **cleared) if getattr(result, name) == first else result for result in results]
-    if disjunction != DUALS[conjunction]:
+    if disjunction != dual_name(conjunction):
         settings["disjunction"] = disjunction
     try:
         return System.build(built, results, [draft.rule for draft in rules], conjunction=conjunction, **settings)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.draft import NO_CUTOFF, has_linear_terms
-from torchfuzzy.functional.curves import family_named
+from torchfuzzy.functional.families import family_named
 from torchfuzzy.spec.names import number_text
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Linear
@@ -59,7 +59,7 @@ def membership(term: Term, x: Tensor) -> Tensor:
         fall = torch.where(x <= c, 1.0, (d - x) / (d - c))
         return torch.minimum(rise, fall).clamp(0, 1)
     numbers = x.new_tensor(term.parameters).reshape(-1, 1, 1)
-    return family_named(type(term).__name__).curve(numbers)(x.unsqueeze(0)).flatten().clamp(0, 1)
+    return family_named(type(term).__name__).membership(x.unsqueeze(0), numbers).flatten().clamp(0, 1)
 
 
 def degrees(term: Term, places: Iterable[float]) -> list[float]:

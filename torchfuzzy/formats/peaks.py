@@ -5,7 +5,7 @@ from torch import Tensor
 
 from torchfuzzy.formats.lowering import membership
 from torchfuzzy.formats.probing import SampledFiring, uniform_rows
-from torchfuzzy.functional.curves import HEDGES
+from torchfuzzy.functional.hedges import HEDGES
 from torchfuzzy.functional.norms import NORMS
 from torchfuzzy.spec.system import System
 from torchfuzzy.spec.variable import Variable

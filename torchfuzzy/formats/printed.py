@@ -7,7 +7,7 @@ from typing import Any
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit
 from torchfuzzy.spec import System, Variable
-from torchfuzzy.spec.operators import OPERATORS
+from torchfuzzy.spec.operators import SETTINGS
 from torchfuzzy.spec.rules import QUOTED, unquoted
 from torchfuzzy.spec.terms import Term, make_term
 from torchfuzzy.spec.variable import OWN_SETTINGS
@@ -81,7 +81,7 @@ class _Declarations:
             self.variables["output"][-1] = replace(self.variables["output"][-1], **own)
         elif _SETTINGS.fullmatch(line):
             for setting, value in re.findall(r"(\w+): ?(\w+)", line):
-                check_choice("setting", setting, tuple(OPERATORS))
+                check_choice("setting", setting, SETTINGS)
                 self.settings[setting] = value
         else:
             raise FuzzyError(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.formats.lowering import membership
-from torchfuzzy.functional.curves import HEDGES
+from torchfuzzy.functional.hedges import HEDGES
 from torchfuzzy.functional.norms import NORMS
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.system import System

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import TermBank
+from torchfuzzy.inference.parameters.bank import TermBank
 
 
 def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tensor, Tensor]:
@@ -58,7 +58,7 @@ def freezing_projection(
         rules.append(active[place])
         keys += [(c.variable, c.term) for c in system.rules[rules[-1]].conditions + system.rules[rules[-1]].conclusions]
     limits = []
-    for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.raw[:3], strict=True):
+    for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.vectors[:3], strict=True):
         if raw is None:
             continue
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]

@@ -6,7 +6,7 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import axis
+from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.spec import Gaussian
 
 _MAX_ROWS = 16_384

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor
 
+from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.edit.annealing import Progress, anneal
 from torchfuzzy.learn.freezing import freezing_projection
@@ -91,7 +92,7 @@ def _check_that_rules_fire(model: Mamdani, x: Tensor) -> None:
     longest = max((len(rule.conditions) for rule in model.runtime.system.rules), default=0)
     if not longest:
         return
-    strongest = model.coverage(x if x.is_mps else x.double()).nan_to_num(0.0).max()
+    strongest = model.coverage(x.double() if has_float64(x.device) else x).nan_to_num(0.0).max()
     if strongest ** (1 / longest) < _FAINTEST:
         raise FuzzyError(
             "No rule fires on these rows, so there is nothing to tune. Check the columns' order and units, and "

@@ -14,7 +14,7 @@ from torchfuzzy.inference.plan import Forms
 from torchfuzzy.nn.frozen import Frozen
 from torchfuzzy.nn.rows import by_rows
 from torchfuzzy.nn.rule_base import RuleBase
-from torchfuzzy.nn.truth import truth
+from torchfuzzy.inference.truth import truth
 from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.printing import describe
 

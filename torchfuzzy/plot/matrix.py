@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.truth import truth
+from torchfuzzy.inference.truth import truth
 from torchfuzzy.plot import reading, style
 from torchfuzzy.spec import Condition, Constant, Rule, Variable
 

@@ -15,7 +15,7 @@ from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.functional.norms import NORMS
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.hedging import Hedging
+from torchfuzzy.inference.firing.hedging import Hedging
 from torchfuzzy.plot import reading, style
 from torchfuzzy.plot.variables import curves
 from torchfuzzy.spec import Condition, Linear, System, Variable

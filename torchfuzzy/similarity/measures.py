@@ -6,11 +6,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.functional.norms import fold, safe_log
-from torchfuzzy.functional.overlaps import SHIFTS, contours
+from torchfuzzy.functional.norms import fold
+from torchfuzzy.functional.numerics import safe_log
+from torchfuzzy.similarity.overlaps import SHIFTS, contours
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import TermBank
+from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.nn.batches import Bound, run_in_chunks
 from torchfuzzy.similarity.sets import Areas, GaussianSets, SampledSets, Sets
 from torchfuzzy.spec import Condition, Gaussian, Rule
@@ -41,7 +43,7 @@ class Comparison:
         self.dtype = torch.promote_types(like.dtype, torch.float32)
         self.raw = raw
         self.rebuild = partial(Comparison, bank, premises=premises, like=like)
-        self.values = bank.decoder.to(torch.float32 if like.is_mps else torch.float64, like.device)(raw)
+        self.values = bank.decoder.to(torch.float64 if has_float64(like.device) else torch.float32, like.device)(raw)
         columns = {name: [premise.get(name) for premise in premises] for name in bank.variables}
         columns = {name: column for name, column in columns.items() if any(column)}
         closed = {

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional import overlaps
-from torchfuzzy.functional.curves import family_named
-from torchfuzzy.functional.norms import safe_log
-from torchfuzzy.nn.bank import Shapes, TermBank, family, inner_range, shoulders
+from torchfuzzy.similarity import overlaps
+from torchfuzzy.functional.families import family_named
+from torchfuzzy.functional.numerics import safe_log
+from torchfuzzy.inference.parameters.groups import TermGroup
+from torchfuzzy.inference.parameters.bank import TermBank, family, shoulders
+from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.spec import Condition
 
 type Areas = tuple[Tensor, Tensor, Tensor]
@@ -27,7 +29,7 @@ class GaussianSets:
 
     def __init__(self, bank: TermBank, values: Tensor, columns: Sequence[Sequence[Condition]]) -> None:
         keys = [(c.variable, c.term) for column in columns for c in column]
-        numbers = Shapes(bank, keys).to(values.dtype, values.device)(values).view(2, len(columns), -1)
+        numbers = TermGroup(bank, keys).to(values.dtype, values.device)(values).view(2, len(columns), -1)
         ends = values.new_tensor([inner_range(bank.variables[column[0].variable]) for column in columns])
         self.centers, self.sigmas = numbers / ends.diff()
         self.width = len(columns)
@@ -85,7 +87,7 @@ class SampledSets:
         breakpoints = []
         for kind in dict.fromkeys(kinds):
             own = [key if other == kind else keys[kinds.index(kind)] for key, other in zip(keys, kinds, strict=True)]
-            numbers = Shapes(bank, own).to(values.dtype, values.device)(values)
+            numbers = TermGroup(bank, own).to(values.dtype, values.device)(values)
             if kind == "Category":  # Each category is a box of width 1, so that areas count categories.
                 numbers = numbers + values.new_tensor([[0], [1], [0], [1]])
             if kind == "Polygon":  # A spike has no area to compare, so give it a little.
@@ -93,7 +95,7 @@ class SampledSets:
                 numbers = numbers + spread
             is_own = torch.tensor([other == kind for other in kinds], device=values.device)
             kind = "Polygon" if kind == "Category" else kind
-            self.families.append((family_named(kind).curve, numbers, is_own))
+            self.families.append((family_named(kind).membership, numbers, is_own))
             breakpoints.append(numbers if kind == "Polygon" else family_named(kind).landmarks(numbers).flatten(0, -2))
         self.steps = 1 if set(kinds) <= {"Polygon", "Category"} else 3
         size = max(map(len, breakpoints))
@@ -107,7 +109,7 @@ class SampledSets:
         self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.breakpoints)
 
     def _at(self, sets: Tensor, y: Tensor) -> Tensor:
-        degree = sum(curve(numbers[:, None, sets])(y) * is_own[sets] for curve, numbers, is_own in self.families)
+        degree = sum(curve(y, numbers[:, None, sets]) * is_own[sets] for curve, numbers, is_own in self.families)
         low, high = self.windows[:, sets]
         offset, sign = self.lines[:, sets]
         return (offset + sign * degree) * ((low <= y) & (y <= high))

@@ -11,7 +11,7 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import inner_range
+from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.spec import Gaussian
 
 type Progress = Callable[[float], None]

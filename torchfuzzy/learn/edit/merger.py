@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import Key, TermBank, family, inner_range
+from torchfuzzy.inference.parameters.bank import Key, TermBank, family
+from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.similarity.measures import Comparison, premise_of
 from torchfuzzy.spec import Condition, Rule
 

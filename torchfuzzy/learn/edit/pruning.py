@@ -12,7 +12,7 @@ from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.empty_terms import empty_terms
+from torchfuzzy.inference.empty_terms import empty_terms
 from torchfuzzy.spec import Condition, Rule
 
 

@@ -10,7 +10,7 @@ from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.functional.norms import NORMS, outer
 from torchfuzzy.learn.partition import Partition
 from torchfuzzy.limits import MAX_GRID_INPUTS
-from torchfuzzy.spec.operators import DUALS
+from torchfuzzy.functional.norms import T_NORMS
 
 CHUNK_ROWS = 2**16
 
@@ -72,7 +72,7 @@ def _distinct(numbers: Tensor, limit: int) -> tuple[Tensor, Tensor]:
 
 def contributions(partition: Partition, columns: Tensor, conjunction: str) -> Contributions:
     """Each row's contribution to the at most 2^inputs cells around it. ``columns`` is ``(inputs, rows)``."""
-    check_choice("conjunction", conjunction, DUALS)
+    check_choice("conjunction", conjunction, T_NORMS)
     check_width(len(columns))
     lower, part = partition.locate(columns)
     steps = strides(partition)

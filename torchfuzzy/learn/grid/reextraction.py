@@ -8,7 +8,7 @@ from torchfuzzy.learn.edit.editing import rows_at_once
 from torchfuzzy.learn.grid.extract import as_targets
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.nn.bank import axis
+from torchfuzzy.inference.parameters.axes import axis
 
 
 @torch.no_grad()

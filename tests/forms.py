@@ -58,5 +58,9 @@ FORMS = {
     "scaled sum": sparse(8, implication="product", aggregation="sum", outputs=(3,)).build,
     "long rules": grid((2,) * 5, conjunction="einstein", defuzzifier="center_average").build,
     "votes": lambda: pruned(fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES * 2, fallback=0.5)),
+    "large grid": grid((5, 5, 5, 5)).build,
+    "gaussians": sparse(8, input_shape="gaussian", conjunction="product", logic=False, layout="even").build,
+    "many curves": sparse(20, output_shape="gaussian", outputs=(7,)).build,
+    "alpha-cuts": sparse(8, defuzzifier="largest_of_maximum", outputs=(3,)).build,
     "softmax": lambda: fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES, defuzzifier="softmax"),
 }

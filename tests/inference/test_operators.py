@@ -11,7 +11,8 @@ from tests import oracle
 from tests.inference.test_inference import assert_agree
 from tests.random_systems import Term, sparse
 from tests.systems import probes
-from torchfuzzy.spec.operators import INTEGRATING, OPERATORS
+from torchfuzzy.functional.norms import S_NORMS, T_NORMS
+from torchfuzzy.spec.operators import INTEGRATING
 
 LAYOUTS = cycle(["loose", "deep", "overhang", "nested", "loose"])
 METHODS = [(*method, next(LAYOUTS)) for method in product(oracle.AND, oracle.AGGREGATE, INTEGRATING)]
@@ -28,8 +29,8 @@ def check(system, dtypes=(torch.float64,), rows=9):
 
 
 def test_the_oracle_knows_every_operator():
-    assert tuple(oracle.AND) == OPERATORS["conjunction"]
-    assert tuple(oracle.AGGREGATE) == OPERATORS["aggregation"]
+    assert oracle.AND.keys() == T_NORMS.keys()
+    assert oracle.AGGREGATE.keys() == S_NORMS.keys()
 
 
 @pytest.mark.parametrize("conjunction", oracle.AND)

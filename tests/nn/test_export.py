@@ -38,12 +38,11 @@ def test_autocast_keeps_full_precision(name, dtype, device):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+@pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("name", FORMS)
-def test_compiles_to_one_graph(name, as_on_a_gpu, monkeypatch):
+def test_compiles_to_one_graph(name, frozen):
     model, x, expected, close = case(name)
-    if as_on_a_gpu:
-        monkeypatch.setattr("torchfuzzy.nn.engine.Engine.prefers_eager", lambda self, tracked: False)
+    model = model.frozen() if frozen else model
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager" if name == "layer" else "eager", dynamic=True)
     assert_close(compiled(x), expected, **close)
@@ -52,7 +51,7 @@ def test_compiles_to_one_graph(name, as_on_a_gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_a_compiled_plain_call_follows_its_own_model(backend):
+def test_a_compiled_call_follows_its_own_model(backend):
     torch.compiler.reset()
     first, x, _, _ = case("quadrature")
     call = torch.compile(lambda model, x: model(x * 1), fullgraph=True, backend=backend)

@@ -224,8 +224,8 @@ def test_a_recomputed_batch_has_the_same_gradients_of_both_orders(monkeypatch):
         return first, torch.autograd.grad(first[0].square().sum(), sources)
 
     expected = slopes()
-    monkeypatch.setattr("torchfuzzy.nn.batches._MAX_KEPT", 1)
-    monkeypatch.setattr("torchfuzzy.nn.batches.CHUNK_BYTES", 16_000)
+    monkeypatch.setattr("torchfuzzy.inference.chunks.MAX_KEPT", 1)
+    monkeypatch.setattr("torchfuzzy.inference.chunks.CHUNK_BYTES", 16_000)
     assert_close(slopes(), expected)
 
 

@@ -97,7 +97,9 @@ def _between(p: Tensor, share: Tensor) -> Tensor:
 
 _ALONG = [(1 - math.cos(math.pi * step / 12)) / 2 for step in range(13)]
 _TAILS = [sign * step for step in (0.3, 0.6, 1, 1.5, 2.2, 3, 4.5, 6.5, 9, 13, 20) for sign in (-1, 1)] + [0]
-_SIGMAS = [0] + [s * step for step in (0.25, 0.75, 1.25, 1.75, 2.25, 2.8, 3.4, 4, 4.7, 5.5, 6.5, 8, 10, 13, 18, 26) for s in (-1, 1)]
+_SIGMAS = [0] + [
+    s * step for step in (0.25, 0.75, 1.25, 1.75, 2.25, 2.8, 3.4, 4, 4.7, 5.5, 6.5, 8, 10, 13, 18, 26) for s in (-1, 1)
+]
 
 
 def _marks(origin: Tensor, unit: Tensor, steps: list[float]) -> Tensor:

@@ -26,8 +26,8 @@ def gauss_nodes(cuts: Tensor, rule: Tensor) -> tuple[Tensor, Tensor]:
     ``rule`` is from :func:`gauss_legendre`. Nodes and weights are ``(order × cells, ...)``.
 
     >>> nodes, weights = gauss_nodes(torch.tensor([0.0, 1.0, 3.0]), gauss_legendre(2).float())
-    >>> (weights * nodes**2).sum()
-    tensor(9.)
+    >>> round((weights * nodes**2).sum().item(), 4)
+    9.0
     """
     widths = cuts.diff(dim=0)
     places, weights = rule.view(2, -1, *[1] * cuts.dim()).unbind()

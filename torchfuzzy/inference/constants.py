@@ -50,6 +50,17 @@ class ConstantTables:
         return result
 
 
+class PreciseTables(ConstantTables):
+    """Tables that stay in float64 on the CPU, so that a trained model and its saved file round alike."""
+
+    dtype = torch.float64
+
+    def to(self, dtype: torch.dtype, device: torch.device) -> Self:
+        result = super().to(torch.float64 if device.type == "cpu" else dtype, device)
+        result.dtype = dtype
+        return result
+
+
 class RowIndex(ConstantTables):
     """Takes fixed rows of a tensor, as a view where they lie in one run."""
 

@@ -18,18 +18,18 @@ from torchfuzzy.inference.parameters.vectors import Parameters
 from torchfuzzy.spec import System
 
 
+def suits_network(system: System, average: Averages) -> bool:
+    """Whether ``average`` gives all outputs from centres, and no variable needs clamping, filling or a shift."""
+    variables = system.inputs + system.outputs
+    is_plain = all(not (v.clamp or v.lock or axis(v)[0]) and v.default is None for v in variables)
+    return is_plain and average.variables == system.outputs and average.is_full and not average.quadratures
+
+
 class GaussianNetwork(ConstantTables):
     """``softmax(ln firing) @ centers``: unclamped inputs, and Gaussian rules that each conclude every output.
 
     The batch stays the first axis here, as in the network around it.
     """
-
-    @staticmethod
-    def suits(system: System, average: Averages) -> bool:
-        """Whether ``average`` gives all outputs from centres, and no variable needs clamping, filling or a shift."""
-        variables = system.inputs + system.outputs
-        is_plain = all(not (v.clamp or v.lock or axis(v)[0]) and v.default is None for v in variables)
-        return is_plain and average.variables == system.outputs and average.is_full and not average.quadratures
 
     def __init__(
         self, system: System, inputs: TermBank, outputs: TermBank, rules: GaussianRules, average: Averages
@@ -45,7 +45,9 @@ class GaussianNetwork(ConstantTables):
         if not inputs.decoder.sizes[0] and not inputs.decoder.start.any():
             self.written_precision = rules.numbers(inputs.values(inputs.decoder.start))[1].pow(-2)
         are_points = not any(outputs.decoder.sizes[::2]) and average.are_points
-        self.are_centers_direct = are_points and not outputs.decoder.start.any() and not outputs.decoder.fixed[1:].numel()
+        self.are_centers_direct = (
+            are_points and not outputs.decoder.start.any() and not outputs.decoder.fixed[1:].numel()
+        )
 
     def function(self, parameters: Parameters, weights: Tensor | None) -> BatchFunction:
         dtype = self.output_scales.dtype

@@ -16,7 +16,7 @@ from torchfuzzy.inference.firing.dense import DenseFiring, Firing, Scaling
 from torchfuzzy.inference.firing.gaussians import GaussianRules
 from torchfuzzy.inference.firing.grid import GridFiring
 from torchfuzzy.inference.knots import Knots
-from torchfuzzy.inference.network import GaussianNetwork
+from torchfuzzy.inference.network import GaussianNetwork, suits_network
 from torchfuzzy.inference.parameters.axes import InputScaler
 from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.inference.parameters.vectors import Parameters, RuleWeights
@@ -114,9 +114,9 @@ class Plan(ConstantTables):
         self.every_rule = first
         self.network = None
         average = self.defuzzifiers[0]
-        is_gaussian_average = isinstance(first.form, GaussianRules) and isinstance(average, Averages)
-        if is_gaussian_average and GaussianNetwork.suits(system, average):
-            self.network = GaussianNetwork(system, inputs, outputs, first.form, average)
+        rules = first.form
+        if isinstance(rules, GaussianRules) and isinstance(average, Averages) and suits_network(system, average):
+            self.network = GaussianNetwork(system, inputs, outputs, rules, average)
 
     @property
     def defuzzifiers(self) -> list[Defuzzifier]:
@@ -125,7 +125,7 @@ class Plan(ConstantTables):
 
     def forms(self) -> dict[str, Forms]:
         """What was picked, by output."""
-        found = {}
+        found: dict[str, Forms] = {}
         for branch in self.branches:
             firing = "network" if self.network else " + ".join(form.name for form in branch.firings)
             found |= {v.name: Forms(firing, form.name) for form in branch.defuzzifiers for v in form.variables}

@@ -159,7 +159,7 @@ class Runtime:
             return old, True
         with torch.inference_mode(False):
             new = self._caches[key] = _Cache(host.detached())
-        if old is not None and (host.outputs is None or torch.equal(host.outputs, old.host.outputs)):
+        if old and host.outputs is not None and old.host.outputs is not None and host.outputs.equal(old.host.outputs):
             new.from_host = old.from_host
         return new, False
 

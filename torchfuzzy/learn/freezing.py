@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.nn import Mamdani
 from torchfuzzy.inference.parameters.bank import TermBank
+from torchfuzzy.nn import Mamdani
 
 
 def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tensor, Tensor]:

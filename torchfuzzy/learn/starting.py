@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.spec import Gaussian
 
 _MAX_ROWS = 16_384

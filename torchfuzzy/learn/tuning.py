@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor
 
-from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.learn.edit.annealing import Progress, anneal
 from torchfuzzy.learn.freezing import freezing_projection
 from torchfuzzy.nn import Mamdani

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.limits import check_size
 from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import TermBank
+from torchfuzzy.limits import check_size
 from torchfuzzy.nn.mamdani import Mamdani
 from torchfuzzy.spec import Clause, Condition, Constant, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names

@@ -11,10 +11,10 @@ from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference.choosing import check_operators
 from torchfuzzy.inference.empty_terms import describe_empty, empty_terms
 from torchfuzzy.inference.plan import Forms
+from torchfuzzy.inference.truth import truth
 from torchfuzzy.nn.frozen import Frozen
 from torchfuzzy.nn.rows import by_rows
 from torchfuzzy.nn.rule_base import RuleBase
-from torchfuzzy.inference.truth import truth
 from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.printing import describe
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.limits import MAX_STRUCTURE_BYTES, check_limit
 from torchfuzzy.inference.parameters.bank import TermBank, output_bank
+from torchfuzzy.limits import MAX_STRUCTURE_BYTES, check_limit
 from torchfuzzy.spec import System
 
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
-from torchfuzzy.nn import Mamdani
 from torchfuzzy.inference.truth import truth
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot import reading, style
 from torchfuzzy.spec import Condition, Constant, Rule, Variable
 

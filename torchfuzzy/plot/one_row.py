@@ -14,8 +14,8 @@ from torchfuzzy.analysis.explanation import NO_RULE
 from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.functional.norms import NORMS
-from torchfuzzy.nn import Mamdani
 from torchfuzzy.inference.firing.hedging import Hedging
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot import reading, style
 from torchfuzzy.plot.variables import curves
 from torchfuzzy.spec import Condition, Linear, System, Variable

@@ -6,14 +6,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from torchfuzzy.inference.tracing import has_float64
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.functional.norms import fold
 from torchfuzzy.functional.numerics import safe_log
-from torchfuzzy.similarity.overlaps import SHIFTS, contours
-from torchfuzzy.nn import Mamdani
+from torchfuzzy.inference.chunks import BatchFunction, in_chunks, run
 from torchfuzzy.inference.parameters.bank import TermBank
-from torchfuzzy.nn.batches import Bound, run_in_chunks
+from torchfuzzy.inference.tracing import can_read_values, has_float64
+from torchfuzzy.nn import Mamdani
+from torchfuzzy.similarity.overlaps import SHIFTS, contours
 from torchfuzzy.similarity.sets import Areas, GaussianSets, SampledSets, Sets
 from torchfuzzy.spec import Condition, Gaussian, Rule
 
@@ -111,12 +111,14 @@ class Comparison:
 
     def map_pairs(self, pairs: Tensor, measure: Callable[..., Tensor], width: int, columns: int) -> Tensor:
         """``measure(comparison, i, j)`` for ``(count, 2)`` pairs of rules, in chunks."""
+        build = partial(self._function, measure, width, columns)
+        if not can_read_values([self.raw]):
+            return in_chunks(build(self.raw), pairs)
+        return run(build(self.raw), build, [self.raw], pairs, self.dtype)
 
-        def bind(raw: Tensor | None) -> Bound:
-            comparison = self if raw is self.raw else self.rebuild(raw)
-            return Bound(partial(comparison._measure_chunk, measure), width, columns)
-
-        return run_in_chunks(bind, [self.raw], pairs, self.dtype)
+    def _function(self, measure: Callable[..., Tensor], width: int, columns: int, raw: Tensor | None) -> BatchFunction:
+        comparison = self if raw is self.raw else self.rebuild(raw)
+        return BatchFunction(partial(comparison._measure_chunk, measure), width, columns)
 
     def matrix(self, method: str) -> Tensor:
         """The similarity of every pair."""

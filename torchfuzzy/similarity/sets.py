@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from torchfuzzy.similarity import overlaps
 from torchfuzzy.functional.families import family_named
 from torchfuzzy.functional.numerics import safe_log
-from torchfuzzy.inference.parameters.groups import TermGroup
-from torchfuzzy.inference.parameters.bank import TermBank, family, shoulders
 from torchfuzzy.inference.parameters.axes import inner_range
+from torchfuzzy.inference.parameters.bank import TermBank, family, shoulders
+from torchfuzzy.inference.parameters.groups import TermGroup
+from torchfuzzy.similarity import overlaps
 from torchfuzzy.spec import Condition
 
 type Areas = tuple[Tensor, Tensor, Tensor]

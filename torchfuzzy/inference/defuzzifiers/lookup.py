@@ -55,7 +55,7 @@ def _keys(faces: Tensor, levels: Tensor) -> Tensor:
 
 
 def _on_lines(lines: Tensor, index: Tensor, levels: Tensor) -> Tensor:
-    """``offset + slope × level`` ``(2, faces, batch)``, from ``lines`` ``(4, count)`` at ``index`` ``(faces, batch)``."""
+    """``offset + slope × level`` ``(2, faces, batch)``, by the ``lines`` ``(4, count)`` at each level's ``index``."""
     slope, offset = lines.gather(1, index.view(1, -1).expand(4, -1)).view(2, 2, *levels.shape).unbind()
     return torch.addcmul(offset, slope, levels)
 
@@ -82,7 +82,7 @@ class FaceSearch(ConstantTables):
         self.faces = terms.unsqueeze(1)
         self.face_count = len(terms)
         self.width = len(terms) * max(4, *map(len, self.members))
-        keys = _keys(torch.from_numpy(face), heights[source]).numpy()
+        keys = _keys(torch.from_numpy(face), heights[torch.from_numpy(source)]).numpy()
         order = keys.argsort()
         self.keys = torch.from_numpy(keys[order])
         # Each face's sums get a padded row of their own, so that tiny heights never follow large ones.

@@ -62,7 +62,7 @@ class OutputSet(ConstantTables):
         if not self.is_in_turn:
             return aggregation.reduce(imply(self.layers, self.owners[0](w) if self.owners else w.unsqueeze(1)))
         levels = (own(w) for own in self.owners) if self.owners else w.unbind()
-        return reduce(aggregation.pair, map(imply, self.layers.unbind(), levels))
+        return reduce(aggregation.pair, map(imply, self.layers.unbind(), levels, strict=False))
 
     def _defuzzified(self, w: Tensor) -> Tensor:
         heights = self._heights(w)

@@ -20,7 +20,7 @@ from torchfuzzy.inference.defuzzifiers.breakpoints import Breakpoints, StraightC
 
 
 class SlabIntegrals(ConstantTables):
-    """``∫₀ᵗ width(h) dh`` and ``∫₀ᵗ width(h) middle(h) dh``, summed over slabs: from ``(slabs, batch)`` to ``(2, batch)``.
+    """``∫₀ᵗ width(h) dh`` and ``∫₀ᵗ width(h) middle(h) dh`` of all slabs: from ``(slabs, batch)`` to ``(2, batch)``.
 
     ``feet`` and ``leans`` are ``(2, slabs)``: where the left and right edges start, and how far they move for each
     unit of depth. A slab whose edges are swapped is taken away.

@@ -126,7 +126,9 @@ class TermBank:
                 self.reaches[variable.name, name] = [left, self.zero, self.zero, right]
                 continue
             units = self.units(term, scale)
-            for value, role, shoulder, unit in zip(*numbers_and_roles(term), shoulders(term, variable), units, strict=True):
+            for value, role, shoulder, unit in zip(
+                *numbers_and_roles(term), shoulders(term, variable), units, strict=True
+            ):
                 if role != POINT:
                     sources.append(self._add({GAIN: _FREE, FIXED: _FIXED}.get(role, _WIDTH), value / unit))
                 elif free or (shoulder and is_input and variable.clamp):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats
+from torchfuzzy.inference.constants import PreciseTables, RowIndex, floats
 
 WIDTH_STEPS = 20.0
 """How far the logarithm of a width can move."""
@@ -24,7 +24,7 @@ class Knot(NamedTuple):
     margin: float
 
 
-class Decoder(ConstantTables):
+class Decoder(PreciseTables):
     """From the trainable vector to one vector of all the terms' numbers.
 
     The trainable vector holds changes from the written numbers, so it starts at zero and weight decay pulls a term
@@ -54,7 +54,7 @@ class Decoder(ConstantTables):
 
     def __call__(self, changes: Tensor | None) -> Tensor:
         if changes is None:
-            return self.fixed
+            return self.fixed.to(self.dtype)
         numbers = self.start + changes.to(self.start.dtype).clamp(self.least, self.most)
         knots, free, widths = numbers.split(self.sizes) if self.sizes[0] < len(changes) else (numbers,) * 3
         if self.sizes[0]:
@@ -62,7 +62,7 @@ class Decoder(ConstantTables):
         if self.sizes[2]:
             widths = widths.exp() * self.widths
         parts = [part for part, size in zip((knots, free, widths), self.sizes, strict=True) if size]
-        return torch.cat([*parts, self.fixed])
+        return torch.cat([*parts, self.fixed]).to(self.dtype)
 
     def _ordered(self, knots: Tensor) -> Tensor:
         """The knots, sorted between their fences and at least their least gaps apart."""

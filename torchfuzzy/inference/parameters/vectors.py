@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfuzzy.inference.constants import ConstantTables, floats
+from torchfuzzy.inference.constants import PreciseTables, floats
 from torchfuzzy.spec import System
 
 
@@ -40,7 +40,7 @@ def is_active(mask: Tensor) -> Tensor:
     return mask > 1 - 1e-5 if mask.element_size() > 2 else mask >= 1
 
 
-class RuleWeights(ConstantTables):
+class RuleWeights(PreciseTables):
     """``weight = written × exp(change)`` ``(rules,)``, at most 1 in a rule that shapes an output set."""
 
     def __init__(self, system: System) -> None:
@@ -57,4 +57,5 @@ class RuleWeights(ConstantTables):
         weights = self.written
         if changes is not None:
             weights = (weights * changes.to(weights.dtype).clamp(-30.0, 30.0).exp()).clamp(max=self.most)
+        weights = weights.to(self.dtype)
         return weights if active is None else weights * active

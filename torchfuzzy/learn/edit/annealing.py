@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.spec import Gaussian
 
 type Progress = Callable[[float], None]

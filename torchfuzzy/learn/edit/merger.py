@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from torchfuzzy.nn import Mamdani
-from torchfuzzy.inference.parameters.bank import Key, TermBank, family
 from torchfuzzy.inference.parameters.axes import inner_range
+from torchfuzzy.inference.parameters.bank import Key, TermBank, family
+from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity.measures import Comparison, premise_of
 from torchfuzzy.spec import Condition, Rule
 

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from torchfuzzy.analysis.support import support as measured_support
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.inference.empty_terms import empty_terms
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.inference.empty_terms import empty_terms
 from torchfuzzy.spec import Condition, Rule
 
 

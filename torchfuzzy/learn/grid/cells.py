@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.functional.norms import NORMS, outer
+from torchfuzzy.functional.norms import NORMS, T_NORMS, outer
 from torchfuzzy.learn.partition import Partition
 from torchfuzzy.limits import MAX_GRID_INPUTS
-from torchfuzzy.functional.norms import T_NORMS
 
 CHUNK_ROWS = 2**16
 

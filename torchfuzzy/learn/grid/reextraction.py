@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.learn.edit.editing import rows_at_once
 from torchfuzzy.learn.grid.extract import as_targets
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.inference.parameters.axes import axis
 
 
 @torch.no_grad()

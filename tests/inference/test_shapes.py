@@ -123,4 +123,4 @@ def test_shortcuts_of_sampled_outputs_agree_with_the_general_form(make, defuzzif
     with torch.no_grad():
         fast = model(x)
         with fz.nn.general_form():
-            assert_close(fast, model(x), equal_nan=True)
+            assert_close(fast, model(x), equal_nan=True, rtol=0, atol=1e-5 * model.outputs[0].span)

@@ -12,13 +12,14 @@ from torchfuzzy.functional.norms import S_NORMS, T_NORMS
 from torchfuzzy.inference.defuzzifiers.adaptive import Adaptive
 from torchfuzzy.inference.defuzzifiers.average import Averages
 from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output
-from torchfuzzy.inference.defuzzifiers.breakpoints import Breakpoints, corners_of, overlapping_pairs
-from torchfuzzy.inference.defuzzifiers.cells import Cells
-from torchfuzzy.inference.defuzzifiers.chain import ClippedChain, ScaledChain, is_chain
+from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, corners_of, overlapping_pairs
+from torchfuzzy.inference.defuzzifiers.straight.cells import Cells
+from torchfuzzy.inference.defuzzifiers.straight.chain import ClippedChain, ScaledChain, is_chain
 from torchfuzzy.inference.defuzzifiers.faces import MAX_FACE_TERMS, CorrectedSamples, Faces
 from torchfuzzy.inference.defuzzifiers.maxima import MAXIMA, AlphaCuts, has_alpha_cuts
 from torchfuzzy.inference.defuzzifiers.sampled import NEAR_SUMS, Sampled
-from torchfuzzy.inference.defuzzifiers.slabs import Slabs, SummedSlabs
+from torchfuzzy.inference.defuzzifiers.straight.slabs import Slabs, SummedSlabs
+from torchfuzzy.inference.defuzzifiers.straight.bisector import SlabBisector
 from torchfuzzy.inference.defuzzifiers.votes import Votes
 from torchfuzzy.inference.defuzzifiers.weighted import Weighted
 from torchfuzzy.inference.firing.clauses import Clauses
@@ -80,12 +81,16 @@ def choose_firing(
     return [grid, choose_dense(system, bank, others, groups, Scaling.DEPENDENT, fast=fast)] if others else [grid]
 
 
+def _is_straight(output: Output) -> bool:
+    """Whether plain terms with straight edges are to be integrated exactly."""
+    return len(corners_of(output)) == len(output.rules_of) and output.is_plain and not output.variable.resolution
+
+
 def _exact_centroid(output: Output, *, fast: bool) -> Defuzzifier | None:
     """The form for straight edges under the usual operators, unless too many terms overlap."""
     implication, aggregation, _ = output.method
     is_usual = implication in ("min", "product") and aggregation in ("max", "sum")
-    is_straight = len(corners_of(output)) == len(output.rules_of)
-    if not (is_usual and is_straight and output.is_plain) or output.variable.resolution:
+    if not is_usual or not _is_straight(output):
         return None
     if aggregation == "sum":
         return SummedSlabs(output)
@@ -101,6 +106,9 @@ def _exact_centroid(output: Output, *, fast: bool) -> Defuzzifier | None:
 def _of_output_set(output: Output, *, fast: bool) -> Defuzzifier:
     implication, aggregation, defuzzifier = output.method
     has_resolution = bool(output.variable.resolution)
+    is_usual_bisector = output.method == ("min", "max", "bisector") and _is_straight(output)
+    if fast and is_usual_bisector and overlapping_pairs(output) is not None:
+        return SlabBisector(output)
     if defuzzifier in ("bisector", *MAXIMA) and not has_resolution:
         has_cuts = all(has_alpha_cuts(output.bank.term(key)) for key in output.rules_of)
         is_direct = defuzzifier in MAXIMA and aggregation == "max" and not any(c.negated for _, c in output.conclusions)

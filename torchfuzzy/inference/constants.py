@@ -1,7 +1,8 @@
 """Tables that follow from a system's structure, and so never change in training."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -28,26 +29,54 @@ def concatenated(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
-def moved(value: Any, dtype: torch.dtype, device: torch.device) -> Any:
-    """``value``, with the tensors in it sent from the host to ``device``, and their numbers in ``dtype``."""
-    if isinstance(value, Tensor):
-        return value.to(device, dtype if value.is_floating_point() else None, non_blocking=device.type == "cuda")
-    if isinstance(value, ConstantTables):
-        return value.to(dtype, device)
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    """``value`` with ``function`` applied to each tensor and each :class:`ConstantTables` in its lists and tuples."""
+    if isinstance(value, Tensor | ConstantTables):
+        return function(value)
     is_table_list = isinstance(value, list) and value and isinstance(value[0], Tensor | ConstantTables | tuple)
     if is_table_list or isinstance(value, tuple):
-        return getattr(value, "_make", type(value))([moved(item, dtype, device) for item in value])
+        return getattr(value, "_make", type(value))([_mapped(function, item) for item in value])
     return value
+
+
+def _moved(dtype: torch.dtype, device: torch.device, table: Tensor | ConstantTables) -> Any:
+    if isinstance(table, Tensor):
+        return table.to(device, dtype if table.is_floating_point() else None)
+    return table.to(dtype, device)
+
+
+def _each_tensor(function: Callable[[Tensor], Any], table: Tensor | ConstantTables) -> Any:
+    return function(table) if isinstance(table, Tensor) else table.mapped(partial(_each_tensor, function))
+
+
+def uploaded(tables: Any, dtype: torch.dtype, device: torch.device) -> Any:
+    """``tables`` from the host on ``device``, by one copy of all numbers and one of all indices. Neither blocks."""
+    tables = _mapped(partial(_moved, dtype, torch.device("cpu")), tables)
+    if device.type == "cpu":
+        return tables
+    tensors: list[Tensor] = []
+    _mapped(partial(_each_tensor, tensors.append), tables)
+    sent = {}
+    for is_float in {tensor.is_floating_point() for tensor in tensors}:
+        kind = [tensor for tensor in tensors if tensor.is_floating_point() == is_float]
+        packed = torch.cat([tensor.flatten() for tensor in kind]).to(device, non_blocking=device.type == "cuda")
+        for tensor, part in zip(kind, packed.split([tensor.numel() for tensor in kind]), strict=True):
+            sent[tensor] = part.view(tensor.shape).to(tensor.dtype)
+    return _mapped(partial(_each_tensor, sent.__getitem__), tables)
 
 
 class ConstantTables:
     """Base of the objects that hold tables. These are not buffers, so casting or averaging cannot damage them."""
 
+    def mapped(self, function: Callable[[Any], Any]) -> Self:
+        """A copy with ``function`` applied to each table."""
+        result = copy.copy(self)
+        vars(result).update({name: _mapped(function, value) for name, value in vars(self).items()})
+        return result
+
     def to(self, dtype: torch.dtype, device: torch.device) -> Self:
         """A copy whose tables are on ``device``, with numbers in ``dtype``."""
-        result = copy.copy(self)
-        vars(result).update({name: moved(value, dtype, device) for name, value in vars(self).items()})
-        return result
+        return self.mapped(partial(_moved, dtype, device))
 
 
 class PreciseTables(ConstantTables):

@@ -15,7 +15,7 @@ from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference import chunks
 from torchfuzzy.inference.choosing import check_operators
 from torchfuzzy.inference.chunks import BatchFunction
-from torchfuzzy.inference.constants import moved
+from torchfuzzy.inference.constants import uploaded
 from torchfuzzy.inference.knots import MAX_TRACED_INPUTS, OneSidedOnKnots
 from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import TermBank, output_bank
@@ -140,7 +140,7 @@ class Runtime:
         from_host = {} if cache is None else cache.from_host
         if not from_host:
             found = self.plan(dtype, _HOST).prepare_on_host(host.outputs)
-            from_host.update({name: moved(tables, dtype, device) for name, tables in found.items()})
+            from_host.update(zip(found, uploaded(tuple(found.values()), dtype, device), strict=True))
         return plan.outputs(parameters, active, from_host)
 
     def _rebuilt(self, dtype: torch.dtype, *vectors: Any) -> BatchFunction:

@@ -131,7 +131,7 @@ class Adaptive(AlphaCuts):
         return of_maximum(self.method.defuzzifier, left, right, heights, least)
 
     def _bisector(self, height: Height, cuts: Tensor, areas: Tensor) -> tuple[Tensor, Tensor]:
-        """Finds the cell, the part of it, and the place on a line. Between two equal halves, the middle of the gap."""
+        """The place and its cell: found among cells, then parts, then on a line. In a gap, it is the middle."""
         total = areas.sum(0, True)
         cell, wanted = first_reaching(areas, total / 2)
         parts = _split(cuts.gather(0, cell), cuts.gather(0, cell + 1), _PARTS)[:, 0]
@@ -150,7 +150,17 @@ class Adaptive(AlphaCuts):
         lengths = cuts.diff(dim=0) * is_gap
         length = lengths.sum(0, True)
         middle = (lengths * (cuts[1:] + cuts[:-1])).sum(0, True) / (2 * length.clamp_min(1e-12))
-        return torch.where(length > 1e-5, middle, place), total
+        return torch.where(length > 1e-5, middle, place), cell
+
+    def _bisector_gradient(self, height: Height, cuts: Tensor, areas: Tensor, place: Tensor, cell: Tensor) -> Tensor:
+        """0, with the gradient ``d(half the area - the area left of the place) / μ(place)``."""
+        place = place.detach()
+        nodes, weights = gauss_nodes(torch.cat([cuts.gather(0, cell), place]), self.rule)
+        left = (areas.cumsum(0) - areas).gather(0, cell) + (height(nodes) * weights).sum(0, True)
+        total = areas.sum(0, True)
+        lacking = total / 2 - left
+        there = height(place).detach()
+        return (lacking - lacking.detach()) / there.where(there > 1e-6 * total, torch.inf)
 
     def __call__(self, tables: Any, firing: Firing, x: Tensor) -> Tensor:
         landmarks, terms, concluded = tables
@@ -174,5 +184,9 @@ class Adaptive(AlphaCuts):
         mass = height(nodes) * weights
         if self.method.defuzzifier == "centroid":
             return self.scaler((mass * nodes).sum(0, True), mass.sum(0, True))
-        place, size = self._bisector(height, cuts, mass.unflatten(0, (3, -1)).sum(0))
-        return self.scaler(place, size.detach().sign())
+        areas = mass.unflatten(0, (3, -1)).sum(0)
+        with torch.no_grad():
+            place, cell = self._bisector(height, cuts, areas)
+        if torch.is_grad_enabled():
+            place = place + self._bisector_gradient(height, cuts, areas, place, cell)
+        return self.scaler(place, areas.detach().sum(0, True).sign())

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from torchfuzzy.functional.numerics import least_firing
 from torchfuzzy.inference.constants import ConstantTables
 from torchfuzzy.inference.defuzzifiers.quadrature import Samples
-from torchfuzzy.inference.defuzzifiers.slabs import Strongest
+from torchfuzzy.inference.defuzzifiers.straight.slabs import Strongest
 
 _LEVELS_PER_UNIT = 256
 _MAX_RANKED_TERMS = 9

@@ -13,7 +13,7 @@ from torchfuzzy.functional.memberships import trapezoid
 from torchfuzzy.functional.numerics import as_divisor
 from torchfuzzy.inference.constants import ConstantTables, RowIndex
 from torchfuzzy.inference.defuzzifiers.base import Prepared
-from torchfuzzy.inference.defuzzifiers.breakpoints import Breakpoints
+from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints
 
 _SLIGHT = 1e-25
 """A height that counts for nothing beside the strongest term's."""

@@ -13,8 +13,8 @@ from torchfuzzy.functional.memberships import edges
 from torchfuzzy.functional.numerics import NARROWEST, as_divisor
 from torchfuzzy.inference.constants import RowIndex
 from torchfuzzy.inference.defuzzifiers.base import Output, Prepared, State
-from torchfuzzy.inference.defuzzifiers.breakpoints import StraightCentroid, corners_of, overhangs
-from torchfuzzy.inference.defuzzifiers.slabs import SlabIntegrals
+from torchfuzzy.inference.defuzzifiers.straight.breakpoints import StraightCentroid, corners_of, overhangs
+from torchfuzzy.inference.defuzzifiers.straight.slabs import SlabIntegrals
 
 
 def is_chain(output: Output) -> bool:

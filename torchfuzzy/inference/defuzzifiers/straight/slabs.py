@@ -16,7 +16,7 @@ from torchfuzzy.functional.memberships import edges
 from torchfuzzy.functional.numerics import NARROWEST
 from torchfuzzy.inference.constants import ConstantTables, RowIndex, ints
 from torchfuzzy.inference.defuzzifiers.base import Output, Prepared, State
-from torchfuzzy.inference.defuzzifiers.breakpoints import Breakpoints, StraightCentroid, overhangs
+from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, StraightCentroid, overhangs
 
 
 class SlabIntegrals(ConstantTables):
@@ -118,7 +118,9 @@ def _sweep(feet: np.ndarray, leans: np.ndarray) -> list[_Slab]:
     return slabs
 
 
-class _Arrangement(ConstantTables):
+class Arrangement(ConstantTables):
+    """The slabs of some terms within a range's ``ends``. A call gives area and moment ``(2, batch)``."""
+
     def __init__(self, corners: Tensor, ends: Tensor) -> None:
         feet, leans = edges(corners)
         feet = torch.cat([feet.flatten(), ends])
@@ -127,11 +129,17 @@ class _Arrangement(ConstantTables):
         sides = ints([[slab.left, slab.right] for slab in slabs]).T
         self.floors = feet.new_tensor([[slab.floor] for slab in slabs])
         self.ceilings = feet.new_tensor([[slab.ceiling] for slab in slabs])
-        self.slabs = SlabIntegrals(feet[sides] + leans[sides] * self.floors.T, leans[sides])
+        self.leans = leans[sides]
+        self.feet = feet[sides] + self.leans * self.floors.T
+        self.integrals = SlabIntegrals(self.feet, self.leans)
         self.strongest = Strongest([slab.terms for slab in slabs])
 
+    def depths(self, w: Tensor) -> Tensor:
+        """How deep each slab is filled, ``(slabs, batch)``."""
+        return (torch.minimum(self.strongest(w), self.ceilings) - self.floors).relu_()
+
     def __call__(self, w: Tensor) -> Tensor:
-        return self.slabs((torch.minimum(self.strongest(w), self.ceilings) - self.floors).relu_())
+        return self.integrals(self.depths(w))
 
 
 class Slabs(Breakpoints):
@@ -141,6 +149,6 @@ class Slabs(Breakpoints):
     reads_values = True
 
     def prepare_on_host(self, values: Tensor) -> Prepared:
-        arrangement = _Arrangement(self.corners(values), self.ends)
+        arrangement = Arrangement(self.corners(values), self.ends)
         width = 4 * (len(self.groups) + self.pairs.shape[1])
         return Prepared(arrangement, max(width, arrangement.strongest.members.count // 4))

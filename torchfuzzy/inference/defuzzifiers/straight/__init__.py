@@ -1,0 +1,1 @@
+"""The exact forms for output terms with straight edges."""

@@ -62,5 +62,6 @@ FORMS = {
     "gaussians": sparse(8, input_shape="gaussian", conjunction="product", logic=False, layout="even").build,
     "many curves": sparse(20, output_shape="gaussian", outputs=(7,)).build,
     "alpha-cuts": sparse(8, defuzzifier="largest_of_maximum", outputs=(3,)).build,
+    "straight bisector": grid((7, 7), defuzzifier="bisector").build,
     "softmax": lambda: fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES, defuzzifier="softmax"),
 }

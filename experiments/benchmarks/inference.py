@@ -108,7 +108,7 @@ def training(peers: list[Peer], options: argparse.Namespace, batch: int = 1024) 
     if peer is None:
         return "Not run: torch-fis is not installed."
     lines = []
-    for name, target in (("2×7", 50), ("4×5", 500)):
+    for name, target in (("2×7", 60), ("4×5", 600)):
         system = grid(GRIDS[name])
         x = torch.tensor(system.sample(batch), dtype=torch.float32)
         ours = partial(step, system.build(), x)

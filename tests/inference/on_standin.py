@@ -55,12 +55,12 @@ def gradients(model, x):
     return torch.cat([each.flatten() for each in found]).cpu()
 
 
-def measure(standin, model, many):
+def measure(standin, model):
     x = rows_for(model, ROWS)
     span = max(variable.span for variable in model.outputs)
     moved = copy.deepcopy(model).to(standin.DEVICE)
     x_moved = x.to(standin.DEVICE)
-    result = {}
+    result = {"reads values": model.runtime.plan(x.dtype, x.device).reads_values}
     with torch.no_grad():
         result["gap"] = float((moved(x_moved).cpu() - model(x)).nan_to_num(0.0).abs().max()) / span
         result["waits"] = waits(standin, lambda: moved(x_moved))
@@ -71,11 +71,11 @@ def measure(standin, model, many):
         with Meter() as on_device:
             moved(x_moved)
         result["bytes"] = on_device.touched / on_host.touched
-        if many:
-            large = rows_for(model, many).to(standin.DEVICE)
-            with Meter() as meter:
-                moved(large)
-            result["peak"] = meter.peak / 2**20
+        # Enough rows for several chunks, each as large as it gets.
+        large = rows_for(model, min(300_000, 2**23 // frozen.function.width)).to(standin.DEVICE)
+        with Meter() as meter:
+            moved(large)
+        result["peak MB"] = meter.peak / 2**20
         standin.settings["tf32"] = True
         result["tf32 gap"] = float((moved(x_moved).cpu() - model(x)).nan_to_num(0.0).abs().max()) / span
         standin.settings["tf32"] = False
@@ -93,5 +93,4 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     models = {name: shake(make(), 0.003) for name, make in FORMS.items()}
     standin_device.start(float64=False)
-    many = int(sys.argv[2])
-    print(json.dumps({name: measure(standin_device, model, many) for name, model in models.items()}))
+    print(json.dumps({name: measure(standin_device, model) for name, model in models.items()}))

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from tests import oracle
-from tests.random_systems import Condition, Rule, System, Term, Variable
+from tests.examples import shake
+from tests.random_systems import Condition, Rule, System, Term, Variable, grid, on_lattice, scattered
 from tests.systems import SYSTEMS, has_straight_outputs, probes
-from torchfuzzy.nn import general_form
+from torchfuzzy.nn import Mamdani, general_form
 
 LARGE = 20_000
 
@@ -106,6 +107,23 @@ def test_fast_forms_agree_with_general_form(name, device):
         general_values, general_gradients = values_and_gradients(model, x, spans(system))
     assert_agree(system, values, general_values.cpu().numpy(), 1e-9)
     torch.testing.assert_close(gradients, general_gradients, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("clamp", [True, False])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_grid_of_any_straight_edges_agrees_with_the_general_form(seed, clamp):
+    rng = np.random.default_rng(seed)
+    inputs = [on_lattice(rng, f"x{i}", scattered(rng, 9, ("triangle", "trapezoid")[i])) for i in range(2)]
+    system = replace(grid((9, 9), seed), inputs=inputs)
+    written = system.build().system
+    model = Mamdani.from_system(replace(written, inputs=[replace(v, clamp=clamp) for v in written.inputs]))
+    assert model.forms()["y0"].firing == "grid"
+    x = torch.tensor(probes(system, 600))
+    for _ in range(2):
+        with general_form():
+            expected = model(x)
+        torch.testing.assert_close(model(x), expected, equal_nan=True)
+        shake(model, 0.1)
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

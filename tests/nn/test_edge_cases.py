@@ -125,6 +125,26 @@ def test_equal_peaks(kind, expected, aggregation):
     assert model(torch.zeros(1)).item() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("aggregation", ["sum", "probor", "bounded_sum"])
+@pytest.mark.parametrize("peak", [fz.Triangle(10, 20, 30), fz.Gaussian(20, 5)])
+def test_a_narrow_plateau_outweighs_a_peak(peak, aggregation):
+    plateau = fz.Trapezoid(79, 79.98, 80.02, 81) if isinstance(peak, fz.Triangle) else fz.Trapezoid(70, 79.5, 80.5, 90)
+    model = always([peak, plateau], (0, 100), defuzzifier="mean_of_maximum", aggregation=aggregation)
+    assert model(torch.zeros(1)).item() == pytest.approx(80, abs=0.01)
+
+
+def test_a_clipped_tail_is_not_answered_from_a_raised_strength():
+    x = fz.Variable("x", (0, 100), {"t0": fz.Gaussian(0, 2), "t1": fz.Gaussian(3, 2)})
+    model = diagonal(x, fz.Variable("y", (0, 10), {"t0": fz.Gaussian(2, 0.5), "t1": fz.Gaussian(7, 0.5)}))
+    # Clipped at 1e-75, each term is level over the whole range. float32 counts that as no firing.
+    assert model(torch.tensor([40.0], dtype=torch.float64)).item() == pytest.approx(5, abs=1e-3)
+    assert model(torch.tensor([40.0])).isnan()
+
+
+def test_a_model_on_meta_prints_a_summary():
+    assert str(tipper(device="meta")).startswith("Mamdani(inputs=2")
+
+
 def test_a_narrow_term_is_not_missed():
     narrow = always([fz.Triangle(0, 0.3, 0.6)], (0, 1000), defuzzifier="bisector")
     assert narrow(torch.zeros(1)).item() == pytest.approx(0.3, abs=1e-4)
@@ -199,7 +219,7 @@ def assert_trains(model, dtype=torch.float32):
     assert all(parameter.isfinite().all() for parameter in model.parameters())
 
 
-@pytest.mark.parametrize("step", ["build", "compact", "load", "call", "prune"])
+@pytest.mark.parametrize("step", ["build", "compact", "load", "call", "prune", "cast"])
 def test_inference_mode_leaves_a_model_trainable(step):
     model, state = tipper(), tipper(train_weights=True).state_dict()
     with torch.inference_mode():
@@ -209,6 +229,8 @@ def test_inference_mode_leaves_a_model_trainable(step):
             model.compact()
         elif step == "load":
             model.load_state_dict(state)
+        elif step == "cast":
+            model.double()
         elif step == "prune":
             model.active = [False, True, True]
         model(uniform(5, 2))

@@ -55,6 +55,7 @@ class Norm:
         identity: The value that changes nothing: 1 for a t-norm and 0 for an s-norm.
         along: The operator along an axis, where torch has one with a cheap gradient.
         logs: The operator on logarithms.
+        in_place: The operator, written over its first operand.
         breaks: As an implication at a strength, the memberships at which it has a corner or a jump.
         plateau: As an implication at a strength, the membership from which it rises no further.
         is_abrupt: Whether, as an implication, it keeps nothing but the tip of a faintly fired term.
@@ -64,6 +65,7 @@ class Norm:
     identity: float
     along: Callable[[Tensor, int], Tensor] | None = None
     logs: Binary | None = None
+    in_place: Binary | None = None
     breaks: Callable[[Tensor], list[Tensor]] = lambda w: [w]
     plateau: Callable[[Tensor], Tensor] = torch.ones_like
     is_abrupt: bool = False
@@ -81,6 +83,17 @@ class Norm:
         # An s-norm of tiny degrees is their sum, so they can be scaled up and back.
         shift = (logs.detach().amax(0) + 40).clamp(torch.finfo(logs.dtype).min, 0.0)
         return safe_log(self.reduce((logs - shift).exp())) + shift
+
+
+def minimum(a: Tensor, b: Tensor) -> Tensor:
+    """``min(a, b)`` of finite tensors that broadcast. Its backward pass needs no boolean mask, which is slow.
+
+    >>> minimum(torch.tensor(0.25), torch.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.2500])
+    """
+    if not a.requires_grad:
+        return a.clamp_max(b)
+    return torch.lerp(a, b, (a.detach() - b.detach()).sign_().relu_())
 
 
 def _einstein(a: Tensor, b: Tensor) -> Tensor:
@@ -129,14 +142,16 @@ T_NORMS = {
 
 # Each t-norm has its dual by De Morgan's law. Those written out are quicker, or more exact near 0.
 S_NORMS = {dual_name(name): Norm(partial(_de_morgan, norm.pair), 0.0) for name, norm in T_NORMS.items()} | {
-    "max": Norm(torch.clamp_min, 0.0, torch.amax, torch.clamp_min),
-    "probor": Norm(lambda a, b: torch.lerp(a, a.new_ones(()), b), 0.0),
+    "max": Norm(torch.clamp_min, 0.0, torch.amax, torch.clamp_min, torch.clamp_min_),
+    "probor": Norm(
+        lambda a, b: torch.lerp(a, a.new_ones(()), b), 0.0, in_place=lambda a, b: a.lerp_(a.new_ones(()), b)
+    ),
     "einstein_sum": Norm(lambda a, b: (a + b) / (1 + a * b), 0.0),
     "bounded_sum": Norm(lambda a, b: (a + b).clamp(max=1), 0.0),
     "drastic_sum": Norm(lambda a, b: a.clamp_min(b).where(a.clamp_max(b) <= 0, 1.0), 0.0),
     "hamacher_sum": Norm(_hamacher_sum, 0.0),
     "nilpotent_max": Norm(lambda a, b: a.clamp_min(b).where(a + b < 1, 1.0), 0.0),
-    "sum": Norm(torch.add, 0.0, along=torch.sum),
+    "sum": Norm(torch.add, 0.0, along=torch.sum, in_place=Tensor.add_),
 }
 
 NORMS = T_NORMS | S_NORMS

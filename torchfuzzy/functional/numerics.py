@@ -4,11 +4,22 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import threshold
 
 LOG2_E = 1 / math.log(2)
 
 NARROWEST = 1e-12
 """The width given to a vertical edge, on an axis where the variable's range is about 1 long."""
+
+
+def is_untracked() -> bool:
+    """Whether no gradient or tracer can be watching, so that a step may overwrite its own operand.
+
+    >>> with torch.inference_mode():
+    ...     is_untracked()
+    True
+    """
+    return not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
 
 
 def least_firing(dtype: torch.dtype) -> float:
@@ -36,7 +47,7 @@ def safe_log(value: Tensor) -> Tensor:
     tensor([-inf, 0.])
     """
     tiny = torch.finfo(value.dtype).tiny
-    return value.clamp_min(tiny).log().masked_fill(value < tiny, -torch.inf)
+    return threshold(value.clamp_min(tiny).log(), math.log(tiny) + 0.01, -math.inf)
 
 
 def safe_sqrt(value: Tensor) -> Tensor:
@@ -54,4 +65,4 @@ def exp(value: Tensor) -> Tensor:
     >>> exp(torch.tensor(1.0))
     tensor(2.7183)
     """
-    return (value * LOG2_E).exp2()
+    return (value * LOG2_E).exp2_()

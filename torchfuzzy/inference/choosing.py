@@ -12,14 +12,14 @@ from torchfuzzy.functional.norms import S_NORMS, T_NORMS
 from torchfuzzy.inference.defuzzifiers.adaptive import Adaptive
 from torchfuzzy.inference.defuzzifiers.average import Averages
 from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output
-from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, corners_of, overlapping_pairs
-from torchfuzzy.inference.defuzzifiers.straight.cells import Cells
-from torchfuzzy.inference.defuzzifiers.straight.chain import ClippedChain, ScaledChain, is_chain
 from torchfuzzy.inference.defuzzifiers.faces import MAX_FACE_TERMS, CorrectedSamples, Faces
 from torchfuzzy.inference.defuzzifiers.maxima import MAXIMA, AlphaCuts, has_alpha_cuts
 from torchfuzzy.inference.defuzzifiers.sampled import NEAR_SUMS, Sampled
-from torchfuzzy.inference.defuzzifiers.straight.slabs import Slabs, SummedSlabs
 from torchfuzzy.inference.defuzzifiers.straight.bisector import SlabBisector
+from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, corners_of, overlapping_pairs
+from torchfuzzy.inference.defuzzifiers.straight.cells import Cells
+from torchfuzzy.inference.defuzzifiers.straight.chain import ClippedChain, ScaledChain, is_chain
+from torchfuzzy.inference.defuzzifiers.straight.slabs import Slabs, SummedSlabs
 from torchfuzzy.inference.defuzzifiers.votes import Votes
 from torchfuzzy.inference.defuzzifiers.weighted import Weighted
 from torchfuzzy.inference.firing.clauses import Clauses

@@ -133,16 +133,19 @@ class Plan(ConstantTables):
 
     def prepare_on_host(self, changes: Tensor | None) -> HostTables:
         """The tables of the forms that read values. This plan and the output terms' ``changes`` are on the CPU."""
-        values = self.decode_outputs(changes)
+        values = self.decode_outputs(changes, is_in_bounds=self.decode_outputs.in_bounds(changes))
         return {form.variables[0].name: form.prepare_on_host(values) for form in self.defuzzifiers if form.reads_values}
 
-    def outputs(self, parameters: Parameters, active: Tensor | None, from_host: HostTables) -> BatchFunction:
+    def outputs(
+        self, parameters: Parameters, active: Tensor | None, from_host: HostTables, in_bounds: Sequence[bool]
+    ) -> BatchFunction:
         """The model's function. A form with no tables ``from_host`` prepares itself without reading a value."""
         weights = self.weights(parameters.weights, active)
         if self.network is not None:
             return self.network.function(parameters, weights)
-        inputs = self.decode_inputs(parameters.inputs)
-        outputs = inputs[:0] if from_host and self.only_reads_values else self.decode_outputs(parameters.outputs)
+        inputs = outputs = self.decode_inputs(parameters.inputs, is_in_bounds=in_bounds[0])
+        if not (from_host and self.only_reads_values):
+            outputs = self.decode_outputs(parameters.outputs, is_in_bounds=in_bounds[1])
         prepared = [branch.prepare(State(inputs, outputs, active), weights, from_host) for branch in self.branches]
         width = max([len(self.scale_inputs.low)] + [width for _, width in prepared])
         return BatchFunction(partial(self._outputs, [tables for tables, _ in prepared]), width, self.restore.count)

@@ -134,14 +134,17 @@ class Runtime:
         device = parameters.mask.device
         plan = self.plan(dtype, device)
         active = None if host is not None and is_active(host.mask).all() else is_active(parameters.mask).to(dtype)
+        if host is None or plan.network is not None:
+            return plan.outputs(parameters, active, {}, (False, False))
+        in_bounds = self.inputs.decoder.in_bounds(host.inputs), self.outputs.decoder.in_bounds(host.outputs)
         # No lookup takes NaN, which is what diverged training leaves.
-        if host is None or not plan.reads_values or any(vector.isnan().any() for vector in host.present):
-            return plan.outputs(parameters, active, {})
+        if not plan.reads_values or any(vector.isnan().any() for vector in host.present):
+            return plan.outputs(parameters, active, {}, in_bounds)
         from_host = {} if cache is None else cache.from_host
         if not from_host:
             found = self.plan(dtype, _HOST).prepare_on_host(host.outputs)
             from_host.update(zip(found, uploaded(tuple(found.values()), dtype, device), strict=True))
-        return plan.outputs(parameters, active, from_host)
+        return plan.outputs(parameters, active, from_host, in_bounds)
 
     def _rebuilt(self, dtype: torch.dtype, *vectors: Any) -> BatchFunction:
         parameters = Parameters(*vectors)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchfuzzy.functional.numerics import least_firing
+from torchfuzzy.functional.numerics import is_untracked, least_firing
 from torchfuzzy.inference.constants import ConstantTables
 from torchfuzzy.inference.defuzzifiers.quadrature import Samples
 from torchfuzzy.inference.defuzzifiers.straight.slabs import Strongest
@@ -57,7 +57,7 @@ def _keys(faces: Tensor, levels: Tensor) -> Tensor:
 def _on_lines(lines: Tensor, index: Tensor, levels: Tensor) -> Tensor:
     """``offset + slope × level`` ``(2, faces, batch)``, by the ``lines`` ``(4, count)`` at each level's ``index``."""
     slope, offset = lines.gather(1, index.view(1, -1).expand(4, -1)).view(2, 2, *levels.shape).unbind()
-    return torch.addcmul(offset, slope, levels)
+    return offset.addcmul_(slope, levels) if is_untracked() else torch.addcmul(offset, slope, levels)
 
 
 class FaceSearch(ConstantTables):
@@ -138,21 +138,22 @@ class FaceTable(ConstantTables):
             owned, rows = fills.flatten(0, 1).unique(dim=0, return_inverse=True)
             filled = owned.double() @ filled
             self.starts = (rows * len(levels)).to(dtype)
-            self.bits = bits.to(dtype).view(-1, 1, 1)
-            self.ties = torch.ones(count, count, dtype=dtype).triu(1).unsqueeze(2)
-            self.firsts = (torch.arange(count, dtype=dtype) * 2**count).unsqueeze(1)
+            self.width = count * max(4, count)
+            self.ranks = torch.arange(count, dtype=self.one.dtype).unsqueeze(1)
+            self.bits = bits.to(self.one.dtype).view(-1, 1, 1)
+            self.firsts = self.ranks * 2**count
         levels = pad(levels, (0, 1)).double()
         slopes = filled.diff() / levels.diff()
         self.lines = torch.cat([slopes, filled[..., 1:] - slopes * levels[1:]]).flatten(1)
 
     def __call__(self, w: Tensor) -> Tensor:
+        if not self.is_by_term and self.strongest is not None:
+            w = self.strongest(w)
+        octaves = self.one - w.clamp(self.lowest, 1.0).view(self.one.dtype)
+        starts = self.starts
         if self.is_by_term:
-            beats = (w.unsqueeze(1) - w).sign_().add_(self.ties).clamp_(0, 1)
-            stronger = beats.mul_(self.bits).sum(0) + self.firsts
-            starts = self.starts.index_select(0, stronger.int().flatten()).view_as(w)
-        else:
-            starts = self.starts
-            w = w if self.strongest is None else self.strongest(w)
-        below_one = (self.one - w.clamp(self.lowest, 1.0).view(self.one.dtype)).to(w.dtype)
-        index = torch.addcdiv(starts, self.unit, below_one.rsqrt_()).long()
+            strength = (w.view(self.one.dtype) & -16).add_(self.ranks).clamp_min_(self.ranks)  # Last bits break ties.
+            stronger = (strength.unsqueeze(1) - strength).clamp_(0, 1).mul_(self.bits).sum(0, dtype=strength.dtype)
+            starts = starts.index_select(0, (stronger + self.firsts).flatten()).view_as(w)
+        index = (self.unit / octaves.to(w.dtype).rsqrt_()).add_(starts).long()
         return _on_lines(self.lines, index, w).sum(1)

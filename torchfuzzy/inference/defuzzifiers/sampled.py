@@ -1,6 +1,6 @@
 """The general form of defuzzification: the output set at fixed nodes, under any operators and any defuzzifier."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from torchfuzzy.functional.defuzzifiers import DEFUZZIFIERS, nearest_bisector
 from torchfuzzy.functional.norms import NORMS
+from torchfuzzy.functional.numerics import is_untracked
 from torchfuzzy.inference import chunks
 from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats
 from torchfuzzy.inference.defuzzifiers.base import GroupDefuzzifier, Output, Prepared, State
@@ -61,8 +62,14 @@ class OutputSet(ConstantTables):
         aggregation = NORMS[self.method.aggregation]
         if not self.is_in_turn:
             return aggregation.reduce(imply(self.layers, self.owners[0](w) if self.owners else w.unsqueeze(1)))
-        levels = (own(w) for own in self.owners) if self.owners else w.unbind()
-        return reduce(aggregation.pair, map(imply, self.layers.unbind(), levels, strict=False))
+        first, *layers = self.layers.unbind()
+        levels = (own(w) for own in self.owners) if self.owners else iter(w.unbind())
+        heights = imply(first, next(levels))
+        join = aggregation.pair
+        if aggregation.in_place and self.method.implication in ("min", "product") and is_untracked():
+            imply = partial(imply, out=torch.empty_like(heights))  # type: ignore[call-arg]
+            join = aggregation.in_place
+        return reduce(join, map(imply, layers, levels, strict=False), heights)
 
     def _defuzzified(self, w: Tensor) -> Tensor:
         heights = self._heights(w)

@@ -51,7 +51,7 @@ class Conditions(ConstantTables):
         parts = zip(self.groups, self.columns, tables, strict=True)
         degrees = [family_named(group.family).formula(columns(x), numbers) for group, columns, numbers in parts]
         truths = self.hedging(concatenated(degrees))
-        return truths if self.is_plain else self.sign * truths + self.offset
+        return truths if self.is_plain else (self.sign * truths).add_(self.offset)
 
 
 def has_tail(bank: TermBank, condition: Condition) -> bool:

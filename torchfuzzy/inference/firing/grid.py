@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchfuzzy.functional.memberships import between_edges, sloped_edges
-from torchfuzzy.functional.norms import NORMS, outer
-from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats, ints
+from torchfuzzy.functional.norms import NORMS, minimum, outer
+from torchfuzzy.functional.numerics import is_untracked
+from torchfuzzy.inference.constants import ConstantTables, RowIndex, ints
 from torchfuzzy.inference.firing.dense import Firing
-from torchfuzzy.inference.parameters.bank import Key, TermBank
-from torchfuzzy.inference.parameters.groups import TermGroup
+from torchfuzzy.inference.firing.partitions import Partition, WindowDegrees, partition
+from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.spec import Polygon, System
 
 _MAX_CELLS = 2**22
@@ -23,24 +23,10 @@ _LOOKUP_COST = 9
 
 
 class GridLayout(NamedTuple):
-    """Each rule's cell, as a term for each input; each input's terms in order; and how many can hold at once."""
+    """Each rule's cell, as a term for each input; and those inputs' terms."""
 
     cells: dict[int, dict[str, str]]
-    partitions: list[list[Key]]
-    windows: list[int]
-
-
-def _window(terms: Sequence[Polygon]) -> int:
-    """The fewest consecutive terms that always hold all those above zero."""
-    corners = [term.corners for term in terms]
-    ends = [max(other[3] for other in corners[: index + 1]) for index in range(len(corners))]
-    vertical_edges = {d for _, _, c, d in corners if c == d}
-    size = 1
-    for last, (a, *_) in enumerate(corners):
-        # A term that ends where another starts is at zero there, unless its edge is vertical.
-        while last >= size and (ends[last - size] > a or (ends[last - size] == a and a in vertical_edges)):
-            size += 1
-    return size
+    partitions: list[Partition]
 
 
 def find_grid(system: System, bank: TermBank) -> GridLayout | None:
@@ -54,14 +40,13 @@ def find_grid(system: System, bank: TermBank) -> GridLayout | None:
     if not cells:
         return None
     names = Counter(frozenset(cell) for cell in cells.values()).most_common(1)[0][0]
-    layout = GridLayout({index: cell for index, cell in cells.items() if cell.keys() == names}, [], [])
-    for name in filter(names.__contains__, bank.variables):
-        keys = dict.fromkeys((name, cell[name]) for cell in layout.cells.values())
-        terms = {key: term for key in keys if isinstance(term := bank.term(key), Polygon)}
-        layout.partitions.append(sorted(terms, key=lambda key: terms[key].corners))
-        layout.windows.append(_window([terms[key] for key in layout.partitions[-1]]))
-    is_cheaper = _LOOKUP_COST * math.prod(layout.windows) < len(layout.cells) * len(names)
-    return layout if is_cheaper and math.prod(map(len, layout.partitions)) <= _MAX_CELLS else None
+    cells = {index: cell for index, cell in cells.items() if cell.keys() == names}
+    used = [dict.fromkeys((name, cell[name]) for cell in cells.values()) for name in bank.variables if name in names]
+    if math.prod(map(len, used)) > _MAX_CELLS:
+        return None
+    partitions = [partition(bank, list(keys)) for keys in used]
+    is_cheaper = _LOOKUP_COST * math.prod(each.window for each in partitions) < len(cells) * len(names)
+    return GridLayout(cells, partitions) if is_cheaper else None
 
 
 class GridFiring(ConstantTables):
@@ -73,24 +58,17 @@ class GridFiring(ConstantTables):
     name = "grid"
 
     def __init__(self, system: System, bank: TermBank, layout: GridLayout, groups: Sequence[list[int]]) -> None:
-        cells, partitions, self.windows = layout
+        cells, partitions = layout
         self.conjunction = system.conjunction
         self.group_count = len(groups)
-        sizes = list(map(len, partitions))
-        self.size = max(sizes)
-        self.terms = TermGroup(bank, [key for keys in partitions for key in keys + keys[-1:] * (self.size - len(keys))])
-        self.columns = RowIndex([list(bank.variables).index(keys[0][0]) for keys in partitions])
-        # A window moves on by one term each time that x reaches the foot of the first term beyond it.
-        later = [keys[window:] for keys, window in zip(partitions, self.windows, strict=True)]
-        steps = self.size - min(self.windows)
-        self.feet = RowIndex([[bank.places(key)[0] for key in keys] + [0] * (steps - len(keys)) for keys in later])
-        self.padding = floats([[0.0] * len(keys) + [math.inf] * (steps - len(keys)) for keys in later])
-        self.offsets = ints([[[min(step, size - 1)] for step in range(max(self.windows))] for size in self.windows])
+        self.windows = [each.window for each in partitions]
+        self.columns = RowIndex([list(bank.variables).index(each.keys[0][0]) for each in partitions])
+        sizes = [len(each.keys) for each in partitions]
         strides = [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
-        self.strides = floats(strides).unsqueeze(1)
+        self.degrees = WindowDegrees(bank, partitions, strides)
         jumps = [ints(range(size)).unsqueeze(1) * stride for size, stride in zip(self.windows, strides, strict=True)]
         self.corners = outer(torch.add, jumps).int()
-        parts = {k: rank * s for keys, s in zip(partitions, strides, strict=True) for rank, k in enumerate(keys)}
+        parts = {k: rank * s for each, s in zip(partitions, strides, strict=True) for rank, k in enumerate(each.keys)}
         rule_at = {sum(parts[key] for key in cell.items()): index for index, cell in cells.items()}
         self.rules = set(rule_at.values())
         self.rule_at = ints([len(system.rules)]).repeat(math.prod(sizes))
@@ -103,30 +81,29 @@ class GridFiring(ConstantTables):
             ints([own[rank] if rank < len(own) else len(groups) for own in groups_of])[self.rule_at]
             for rank in range(max(map(len, groups_of)))
         ]
-        self.width = max(2 * len(sizes) * self.size, 2 * len(self.corners), len(groups))
+        # The cells that are in no group fall to a spare one.
+        self.has_spare = any(bool((group_at == len(groups)).any()) for group_at in self.group_at) or not self.group_at
+        self.width = max(2 * self.degrees.width, 2 * len(self.corners), len(groups))
 
     def prepare(self, values: Tensor, weights: Tensor | None, matrix: Tensor | None) -> Any:
-        sides = sloped_edges(self.terms(values).view(4, len(self.windows), self.size, 1))
-        feet = (self.feet(values.detach()).nan_to_num(0.0) + self.padding).unsqueeze(2)
         weight_at = None if weights is None else pad(weights, (0, 1))[self.rule_at]
-        return sides, feet, weight_at, None if matrix is None else pad(matrix, (0, 1))
+        return self.degrees.prepare(values), weight_at, None if matrix is None else pad(matrix, (0, 1))
 
     def __call__(self, tables: Any, x: Tensor) -> Firing:
-        sides, feet, weight_at, matrix = tables
+        lines, weight_at, matrix = tables
         maxima = sums = x[:0]
-        x = self.columns(x).unsqueeze(1)
-        first = feet.shape[1] - (feet - x.detach()).sign_().relu_().sum(1)
-        degrees = between_edges(x, sides).gather(1, first.long().unsqueeze(1) + self.offsets)
+        degrees, first_cell = self.degrees(lines, self.columns(x))
         windows = [own[:size] if size < len(own) else own for own, size in zip(degrees, self.windows, strict=True)]
-        strengths = outer(NORMS[self.conjunction].pair, windows)
-        cells = ((first * self.strides).sum(0).int() + self.corners).flatten()
+        strengths = outer(minimum if self.conjunction == "min" else NORMS[self.conjunction].pair, windows)
+        cells = (first_cell + self.corners).flatten()
         if weight_at is not None:
             strengths = strengths * weight_at.index_select(0, cells).view_as(strengths)
         if self.group_count:
-            maxima = strengths.new_zeros(self.group_count + 1, strengths.shape[1])
+            maxima = strengths.new_zeros(self.group_count + self.has_spare, strengths.shape[1])
+            scatter = Tensor.scatter_reduce_ if is_untracked() else Tensor.scatter_reduce
             for group_at in self.group_at:
-                maxima = maxima.scatter_reduce(0, group_at.index_select(0, cells).view_as(strengths), strengths, "amax")
-            maxima = maxima[:-1]
+                maxima = scatter(maxima, 0, group_at.index_select(0, cells).view_as(strengths), strengths, "amax")
+            maxima = maxima[:-1] if self.has_spare else maxima
         if matrix is not None:
             rules = self.rule_at.index_select(0, cells).expand(len(matrix), -1)
             sums = (matrix.gather(1, rules).view(len(matrix), *strengths.shape) * strengths).sum(1)

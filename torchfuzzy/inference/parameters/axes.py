@@ -59,7 +59,7 @@ class InputScaler(ConstantTables):
             x = torch.where(x.isnan(), self.defaults, x)
         if self.is_shifted:
             x = x - self.origin
-        clamped = (x / self.scale).clamp(self.low, self.high)
+        clamped = (x / self.scale).clamp_min(self.low).clamp_max(self.high)
         if torch.compiler.is_exporting():  # ONNX does not promise that clamping keeps NaN.
             clamped = clamped.masked_fill(x.isnan(), math.nan)
         return clamped.nan_to_num(0.0), clamped.detach().sum(0, True) * 0.0

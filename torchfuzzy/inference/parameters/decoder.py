@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -52,17 +53,31 @@ class Decoder(PreciseTables):
         margins = [knot.margin for row in rows for knot in row]
         self.margins = floats(margins) if any(margins) else None
 
-    def __call__(self, changes: Tensor | None) -> Tensor:
+    def __call__(self, changes: Tensor | None, *, is_in_bounds: bool = False) -> Tensor:
+        """The numbers. If the changes are known to be :meth:`in_bounds`, it skips the steps that would do nothing."""
         if changes is None:
             return self.fixed.to(self.dtype)
-        numbers = self.start + changes.to(self.start.dtype).clamp(self.least, self.most)
+        if not is_in_bounds:
+            changes = changes.to(self.start.dtype).clamp(self.least, self.most)
+        numbers = self.start + changes
         knots, free, widths = numbers.split(self.sizes) if self.sizes[0] < len(changes) else (numbers,) * 3
-        if self.sizes[0]:
+        if self.sizes[0] and not is_in_bounds:
             knots = self._ordered(knots)
         if self.sizes[2]:
             widths = widths.exp() * self.widths
         parts = [part for part, size in zip((knots, free, widths), self.sizes, strict=True) if size]
         return torch.cat([*parts, self.fixed]).to(self.dtype)
+
+    def in_bounds(self, changes: Tensor | None) -> bool:
+        """Whether no change passes its limit and no knot its neighbour or fence. All tensors are on the CPU."""
+        if changes is None:
+            return True
+        steps = changes.detach().double().numpy()
+        if not ((self.least.numpy() <= steps) & (steps <= self.most.numpy())).all():
+            return False
+        packed = (self.start.numpy() + steps)[: self.sizes[0]] - (0 if self.margins is None else self.margins.numpy())
+        rows = packed[self.rows.index.numpy()].reshape(self.lower.shape).clip(self.lower.numpy(), self.upper.numpy())
+        return not self.sizes[0] or bool((np.sort(rows).ravel()[self.unpadded.index.numpy()] == packed).all())
 
     def _ordered(self, knots: Tensor) -> Tensor:
         """The knots, sorted between their fences and at least their least gaps apart."""

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.numerics import as_divisor
+from torchfuzzy.functional.numerics import NARROWEST, as_divisor
 from torchfuzzy.inference.defuzzifiers.adaptive import Adaptive
 from torchfuzzy.inference.defuzzifiers.base import Prepared
 from torchfuzzy.inference.defuzzifiers.straight.slabs import Arrangement
@@ -15,17 +15,16 @@ _HALVINGS = 13
 _NEWTON_STEPS = 2
 
 
-def _left_of(place: Tensor, feet: Tensor, tops: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
-    """The set's area left of ``place``, and its height there, each ``(batch,)``.
+def _left_of(place: Tensor, starts: Tensor, lengths: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+    """The set's area left of ``place``, ``(batch,)``, and each edge's part of its height there.
 
-    An edge runs from its foot to its top. The share of it left of the place is ``(f₊ + t₊) / (|f| + |t|)``, where f
-    and t are the place less each end. ``depths`` ``(edges, batch)`` are negative for right edges.
+    Each edge ``(edges, batch)`` adds a ramp from its start, of its length and depth. Right edges have negative depths.
     """
-    past_foot = place - feet
-    past_top = place - tops
-    reach = past_foot.relu() + past_top.relu()
-    heights = reach / as_divisor(past_foot.abs() + past_top.abs()) * depths
-    return (heights * reach).sum(0) / 2, heights.sum(0)
+    past_start = place - starts
+    covered = (past_start / lengths).clamp(0, 1)
+    heights = covered * depths
+    area = torch.addcmul(past_start, covered, lengths, value=-0.5) * heights
+    return area.sum(0), heights
 
 
 class SlabBisector(Adaptive):
@@ -44,7 +43,9 @@ class SlabBisector(Adaptive):
         feet = tables.feet.unsqueeze(2)
         tops = torch.addcmul(feet, tables.leans.unsqueeze(2), depths)
         half = ((feet[1] - feet[0] + tops[1] - tops[0]) * depths).sum(0) / 4
-        edges = feet.flatten(0, 1), tops.flatten(0, 1), torch.cat([depths, -depths])
+        lengths = (tables.leans.abs().unsqueeze(2) * depths).clamp_min(NARROWEST)
+        starts = torch.addcmul(feet, tables.leans.clamp(max=0).unsqueeze(2), depths)
+        edges = starts.flatten(0, 1), lengths.flatten(0, 1), torch.cat([depths, -depths])
         with torch.no_grad():
             step = (self.high - self.low) / 2
             place = torch.full_like(half, self.low + step)
@@ -52,8 +53,8 @@ class SlabBisector(Adaptive):
                 step /= 2
                 place = place + (half - _left_of(place, *edges)[0]).sign() * step
             for _ in range(_NEWTON_STEPS):
-                area, height = _left_of(place, *edges)
-                place = place + ((half - area) / as_divisor(height)).clamp(-step, step)
+                area, heights = _left_of(place, *edges)
+                place = place + ((half - area) / as_divisor(heights.sum(0))).clamp(-step, step)
             # Between two equal halves, the bisector is the middle of the gap.
             is_empty = depths == 0
             slack = 32 * torch.finfo(half.dtype).eps
@@ -62,7 +63,8 @@ class SlabBisector(Adaptive):
             misses = [(_left_of(side, *edges)[0] - half).abs() for side in (start, end)]
             place = torch.where(torch.maximum(*misses) <= slack * half, (start + end) / 2, place)
         if torch.is_grad_enabled():  # d place = d (half - area) / height
-            area, height = _left_of(place, *edges)
+            area, heights = _left_of(place, *edges)
+            height = heights.detach().sum(0)
             lacking = half - area
-            place = place + (lacking - lacking.detach()) / height.detach().where(height > 1e-6 * half, torch.inf)
+            place = place + (lacking - lacking.detach()) / height.where(height > 1e-6 * half, torch.inf)
         return self.scaler(place.unsqueeze(0), half.detach().sign())

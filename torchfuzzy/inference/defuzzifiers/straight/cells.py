@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import hardtanh, one_hot
 
 from torchfuzzy.functional.memberships import trapezoid
-from torchfuzzy.functional.numerics import as_divisor
+from torchfuzzy.functional.numerics import as_divisor, is_untracked
 from torchfuzzy.inference.constants import ConstantTables, RowIndex
 from torchfuzzy.inference.defuzzifiers.base import Prepared
 from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints
@@ -54,7 +54,9 @@ class _Envelope(ConstantTables):
         ends = self.lines * self.terms(w / top)
         ahead = (ends.unsqueeze(2) - ends.unsqueeze(1)).add_(self.head_start).relu_()
         behind = ahead.transpose(1, 2)
-        before, after = (behind / (behind + ahead.flip(0)).clamp_min(_SLIGHT)).amax(2).unbind()
+        gaps = ahead.flip(0).add_(behind).clamp_min_(_SLIGHT)
+        crossings = torch.div(behind, gaps, out=gaps) if is_untracked() else behind / gaps
+        before, after = crossings.amax(2).unbind()
         length = (1 - before - after).relu()
         middle = torch.add(before, length, alpha=0.5)
         mass = torch.lerp(ends[0], ends[1], middle) * length

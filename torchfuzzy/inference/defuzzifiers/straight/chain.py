@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.functional.memberships import edges
+from torchfuzzy.functional.norms import minimum
 from torchfuzzy.functional.numerics import NARROWEST, as_divisor
 from torchfuzzy.inference.constants import RowIndex
 from torchfuzzy.inference.defuzzifiers.base import Output, Prepared, State
 from torchfuzzy.inference.defuzzifiers.straight.breakpoints import StraightCentroid, corners_of, overhangs
-from torchfuzzy.inference.defuzzifiers.straight.slabs import SlabIntegrals
+from torchfuzzy.inference.defuzzifiers.straight.slabs import SlabIntegrals, slab_formula
 
 
 def is_chain(output: Output) -> bool:
@@ -37,17 +38,22 @@ class ClippedChain(StraightCentroid):
         terms = output.bank.table(self.keys)
         overlaps = torch.stack([terms[1, :-1], terms[0, 1:], terms[3, :-1], terms[2, 1:]])
         self.corners.numbers = RowIndex(torch.cat([terms, overlaps], 1))
+        self.formula = slab_formula()
+        low, high = output.variable.range
+        self.is_inside = all(low <= a and d <= high for a, _, _, d in corners_of(output).values())
 
     def prepare(self, state: State) -> Prepared:
-        feet, leans = edges(self.corners(state.outputs).clamp(self.low, self.high))
+        corners = self.corners(state.outputs)
+        corners = corners if self.is_inside else corners.clamp(self.low, self.high)
         # An overlap has no width at its apex, so moving the apex changes no area.
-        base = -feet.detach().diff(dim=0)
-        apex = (base.relu() / leans.detach().diff(dim=0).clamp_min(NARROWEST)).T[len(self.groups) :]
-        return Prepared(partial(self._integrals, SlabIntegrals(feet, leans), apex), 2 * len(self.groups))
+        end, start, before_end, after_start = corners.detach()[:, len(self.groups) :, None].unbind()
+        base = end - start
+        apex = base.relu() / (base - before_end + after_start).clamp_min(NARROWEST)
+        return Prepared(partial(self._integrals, SlabIntegrals(corners, self.formula), apex), 3 * len(self.groups))
 
     @staticmethod
     def _integrals(slabs: SlabIntegrals, apex: Tensor, w: Tensor) -> Tensor:
-        return slabs(torch.cat([w, w[:-1].clamp_max(w[1:]).clamp_max(apex)]))
+        return slabs(torch.cat([w, minimum(minimum(w[:-1], w[1:]), apex)]))
 
 
 class ScaledChain(StraightCentroid):

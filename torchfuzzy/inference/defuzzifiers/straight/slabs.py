@@ -11,33 +11,45 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from torchfuzzy.functional.memberships import edges
-from torchfuzzy.functional.numerics import NARROWEST
-from torchfuzzy.inference.constants import ConstantTables, RowIndex, ints
+from torchfuzzy.functional.numerics import NARROWEST, is_untracked
+from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats, ints
 from torchfuzzy.inference.defuzzifiers.base import Output, Prepared, State
 from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, StraightCentroid, overhangs
 
 
-class SlabIntegrals(ConstantTables):
-    """``∫₀ᵗ width(h) dh`` and ``∫₀ᵗ width(h) middle(h) dh`` of all slabs: from ``(slabs, batch)`` to ``(2, batch)``.
+def slab_formula() -> Tensor:
+    """The coefficients of t, t² and t³ in a slab's area and in its moment, from products of widths and sums.
 
-    ``feet`` and ``leans`` are ``(2, slabs)``: where the left and right edges start, and how far they move for each
-    unit of depth. A slab whose edges are swapped is taken away.
+    With widths ``w = right - left`` and sums ``s = right + left`` at depths 0 and 1, both linear in the depth h, the
+    area is ``∫₀ᵗ w dh`` and the moment ``∫₀ᵗ w s / 2 dh``. Taking widths first keeps a narrow slab from cancelling.
+    """
+    #        w₀s₀ w₀s₁  w₀  w₁s₀ w₁s₁  w₁
+    area = [[0, 0, 12, 0, 0, 0], [0, 0, -6, 0, 0, 6], [0, 0, 0, 0, 0, 0]]
+    moment = [[6, 0, 0, 0, 0, 0], [-6, 3, 0, 3, 0, 0], [2, -2, 0, -2, 2, 0]]
+    return floats(area + moment) / 12
+
+
+class SlabIntegrals(ConstantTables):
+    """From depths ``(slabs, batch)`` to total area and moment ``(2, batch)``, by :func:`slab_formula`.
+
+    ``corners`` ``(4, slabs)`` are the left and right edge at depth 0, and then at depth 1. A slab whose edges are
+    swapped is taken away.
     """
 
-    def __init__(self, feet: Tensor, leans: Tensor) -> None:
-        # Widths and middles, and not each edge's own integral, so that a narrow slab does not cancel to nothing.
-        lines = torch.stack([feet, leans])
-        width, widening = lines.diff(dim=1).squeeze(1).unbind()
-        middle, drift = lines.mean(1).unbind()
-        self.linear = torch.stack([width, width * middle])
-        self.square = torch.stack([widening, torch.addcmul(width * drift, widening, middle)]) / 2
-        self.cube = torch.stack([torch.zeros_like(width), widening * drift / 3])
+    def __init__(self, corners: Tensor, formula: Tensor) -> None:
+        left, right = corners.view(2, 2, -1).unbind(1)
+        products = (right - left).unsqueeze(1) * pad(right + left, (0, 0, 0, 1), value=1.0)
+        self.coefficients = (formula @ products.view(6, -1)).view(2, -1)
 
     def __call__(self, depths: Tensor) -> Tensor:
-        squared = depths * depths
-        return torch.addmm(torch.addmm(self.linear @ depths, self.square, squared), self.cube, squared * depths)
+        squares = depths * depths
+        if not is_untracked():
+            return self.coefficients @ torch.cat([depths, squares, squares * depths])
+        linear, square, cube = self.coefficients.chunk(3, 1)
+        return (linear @ depths).addmm_(square, squares).addmm_(cube, squares.mul_(depths))
 
 
 class SummedSlabs(StraightCentroid):
@@ -48,11 +60,12 @@ class SummedSlabs(StraightCentroid):
     def __init__(self, output: Output) -> None:
         super().__init__(output)
         self.overhangs = overhangs(output)
+        self.formula = slab_formula()
 
     def prepare(self, state: State) -> Prepared:
         corners = self.corners(state.outputs)
         if not self.overhangs:
-            return Prepared(SlabIntegrals(*edges(corners.clamp(self.low, self.high))), len(self.groups))
+            return Prepared(SlabIntegrals(corners.clamp(self.low, self.high), self.formula), 3 * len(self.groups))
         feet, leans = edges(corners)
         steps = leans.where(leans.abs() > NARROWEST, NARROWEST)
         exits = torch.cat([(self.low - feet) / steps, (self.high - feet) / steps]).clamp(0, 1).sort(0).values
@@ -63,7 +76,7 @@ class SummedSlabs(StraightCentroid):
         middles = feet + leans * (floors + ceilings) / 2
         is_inside = (self.low < middles) & (middles < self.high)
         starts = torch.where(is_inside, feet + leans * floors, middles.detach().clamp(self.low, self.high))
-        slabs = SlabIntegrals(starts.flatten(1), (leans * is_inside).flatten(1))
+        slabs = SlabIntegrals(torch.cat([starts, starts + leans * is_inside]).flatten(1), self.formula)
         return Prepared(partial(self._stacked, slabs, floors.unsqueeze(2), ceilings.unsqueeze(2)), 5 * len(self.groups))
 
     @staticmethod
@@ -131,7 +144,7 @@ class Arrangement(ConstantTables):
         self.ceilings = feet.new_tensor([[slab.ceiling] for slab in slabs])
         self.leans = leans[sides]
         self.feet = feet[sides] + self.leans * self.floors.T
-        self.integrals = SlabIntegrals(self.feet, self.leans)
+        self.integrals = SlabIntegrals(torch.cat([self.feet, self.feet + self.leans]), slab_formula().to(feet))
         self.strongest = Strongest([slab.terms for slab in slabs])
 
     def depths(self, w: Tensor) -> Tensor:

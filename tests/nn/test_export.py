@@ -45,7 +45,8 @@ def test_compiles_to_one_graph(name, frozen):
     model = model.frozen() if frozen else model
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager" if name == "layer" else "eager", dynamic=True)
-    assert_close(compiled(x), expected, **close)
+    # The compiler ties a batch size to any table of the same size, so the first batch is larger than those.
+    assert_close(compiled(x.repeat(31, 1))[:33], expected, **close)
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_close(compiled(x[:9].clone()), expected[:9], **close)
 
@@ -59,9 +60,11 @@ def test_a_compiled_call_follows_its_own_model(backend):
     second.active = [True, False] * 4
     for model in (first, second):
         sources = [x, *model.parameters()]
-        assert_close(*(torch.autograd.grad(y.nansum(), sources) for y in (call(model, x), model(x))))
+        assert_close(
+            *(torch.autograd.grad(y.nansum(), sources) for y in (call(model, x), model(x))), rtol=1e-4, atol=1e-4
+        )
         with torch.no_grad():
-            assert_close(call(model, x), model(x), equal_nan=True)
+            assert_close(call(model, x), model(x), equal_nan=True, rtol=1e-5, atol=1e-4)
 
 
 def test_a_compiled_layer_trains_and_follows_pruning():

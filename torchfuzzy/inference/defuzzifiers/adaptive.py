@@ -154,7 +154,6 @@ class Adaptive(AlphaCuts):
 
     def _bisector_gradient(self, height: Height, cuts: Tensor, areas: Tensor, place: Tensor, cell: Tensor) -> Tensor:
         """0, with the gradient ``d(half the area - the area left of the place) / μ(place)``."""
-        place = place.detach()
         nodes, weights = gauss_nodes(torch.cat([cuts.gather(0, cell), place]), self.rule)
         left = (areas.cumsum(0) - areas).gather(0, cell) + (height(nodes) * weights).sum(0, True)
         total = areas.sum(0, True)
@@ -188,5 +187,5 @@ class Adaptive(AlphaCuts):
         with torch.no_grad():
             place, cell = self._bisector(height, cuts, areas)
         if torch.is_grad_enabled():
-            place = place + self._bisector_gradient(height, cuts, areas, place, cell)
+            place = place.detach() + self._bisector_gradient(height, cuts, areas, place.detach(), cell)
         return self.scaler(place, areas.detach().sum(0, True).sign())

@@ -97,7 +97,8 @@ class WindowDegrees(ConstantTables):
         self.width = len(partitions) * max(count, window)
 
     def prepare(self, values: Tensor) -> Any:
-        values = torch.cat([values, self.ends])
+        diverged = values.detach().sum() * 0.0  # NaN must reach the level lines too.
+        values = torch.cat([values, self.ends + diverged])
         knots = self.knots(values.detach())
         if self.are_after is not None:
             step = (knots.abs() * torch.finfo(knots.dtype).eps).clamp_min(NARROWEST)

@@ -19,6 +19,9 @@ from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats, int
 from torchfuzzy.inference.defuzzifiers.base import Output, Prepared, State
 from torchfuzzy.inference.defuzzifiers.straight.breakpoints import Breakpoints, StraightCentroid, overhangs
 
+_FEW_ROWS = 1024
+"""Up to this many, one product of joined powers is quicker than three."""
+
 
 def slab_formula() -> Tensor:
     """The coefficients of t, t² and t³ in a slab's area and in its moment, from products of widths and sums.
@@ -46,7 +49,7 @@ class SlabIntegrals(ConstantTables):
 
     def __call__(self, depths: Tensor) -> Tensor:
         squares = depths * depths
-        if not is_untracked():
+        if not is_untracked() or depths.shape[1] <= _FEW_ROWS:
             return self.coefficients @ torch.cat([depths, squares, squares * depths])
         linear, square, cube = self.coefficients.chunk(3, 1)
         return (linear @ depths).addmm_(square, squares).addmm_(cube, squares.mul_(depths))

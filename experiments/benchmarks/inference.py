@@ -88,7 +88,7 @@ def grids(peers: list[Peer], options: argparse.Namespace) -> str:
 def sparse_systems(peers: list[Peer], options: argparse.Namespace) -> str:
     """Inference on sparse systems with mixed shapes, `or` and `not`, in rows per second"""
     lines = [
-        [rules, *race(sparse(rules, sizes=sizes, weights=False), rows, 5, peers, options)]
+        [rules, *race(sparse(rules, sizes=sizes, weights=False), rows, 5 if rows >= 20_000 else 2, peers, options)]
         for rules, sizes in SPARSE.items()
         for rows in (1_000, options.rows)
     ]

@@ -39,7 +39,7 @@ def partition(bank: TermBank, keys: Sequence[Key]) -> Partition:
     variable = bank.variables[keys[0][0]]
     keys = sorted(keys, key=lambda key: numbers_and_roles(bank.term(key))[0])
     corners = []
-    knots = {}
+    knots: dict[float, tuple[int, bool]] = {}
     for key in keys:
         is_open = [variable.clamp and is_shoulder for is_shoulder in shoulders(bank.term(key), variable)]
         ends = (-math.inf, -math.inf, math.inf, math.inf)

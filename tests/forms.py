@@ -8,6 +8,15 @@ VERDICT = fz.Variable.categorical("verdict", ["leave", "stay"], default="stay")
 VOTES = ["if service is poor and food is rancid then verdict is leave", "if service is good then verdict is stay"]
 
 
+ADDITIVE = """
+    y starts at a base of 20
+    if a is at least medium and b is not high then multiply by 1.5
+    if b is one of low, high then multiply by 0.8
+    a: low 0, medium 3, high 10
+    b: low 0, medium 6, high 10
+"""
+
+
 def pruned(model):
     model.active = [index % 3 != 1 for index in range(len(model.active))]
     return model
@@ -63,5 +72,6 @@ FORMS = {
     "many curves": sparse(20, output_shape="gaussian", outputs=(7,)).build,
     "alpha-cuts": sparse(8, defuzzifier="largest_of_maximum", outputs=(3,)).build,
     "straight bisector": grid((7, 7), defuzzifier="bisector").build,
+    "additive": lambda: fz.from_text(ADDITIVE).float(),
     "softmax": lambda: fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES, defuzzifier="softmax"),
 }

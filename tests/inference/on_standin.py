@@ -79,6 +79,7 @@ def measure(standin, model):
         standin.settings["tf32"] = True
         result["tf32 gap"] = float((moved(x_moved).cpu() - model(x)).nan_to_num(0.0).abs().max()) / span
         standin.settings["tf32"] = False
+    moved.predict(x[:3].double().numpy())
     expected = gradients(model, x)
     result["gradient gap"] = float((gradients(moved, x_moved) - expected).abs().max() / (expected.abs().max() + 1e-9))
     result["training waits"] = waits(standin, lambda: moved(x_moved[:100]).nansum().backward())

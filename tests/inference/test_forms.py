@@ -30,6 +30,7 @@ EXPECTED = {
     "many curves": ("clauses", "faces"),
     "alpha-cuts": ("clauses", "alpha-cuts"),
     "straight bisector": ("grid", "slab bisector"),
+    "additive": ("clauses", "additive"),
     "softmax": ("clauses", "votes"),
 }
 

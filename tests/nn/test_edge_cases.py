@@ -206,6 +206,17 @@ def test_tuning_on_rows_that_fire_no_rule_says_so(method):
         learn.tune(two_classes((900, 1100)), 900 + uniform(30, 1, high=200.0), torch.arange(30.0) % 2, method)
 
 
+def test_tuning_ignores_gradients_that_were_left_behind():
+    fresh, used, x = tipper(), tipper(), uniform(50, 2)
+    (used(x) * 1e3).nansum().backward()
+    assert learn.tune(used, x, 3 * x[:, :1], steps=20) == learn.tune(fresh, x, 3 * x[:, :1], steps=20)
+
+
+def test_a_frozen_model_refuses_a_precision_that_it_lacks():
+    with pytest.raises(fz.FuzzyError, match="frozen in float32"):
+        tipper().frozen()(torch.zeros(2, dtype=torch.float64))
+
+
 def assert_trains(model, dtype=torch.float32):
     x = uniform(64, 2).to(dtype)
     optimizer, losses = torch.optim.Adam(model.parameters(), 0.01), []

@@ -13,6 +13,7 @@ from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS, NO_RULE, expl
 from torchfuzzy.analysis.model import Model, rules_for
 from torchfuzzy.analysis.prediction import predict
 from torchfuzzy.data.encoding import encode
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import Variable
 from torchfuzzy.spec.printing import rule_text
 
@@ -44,7 +45,7 @@ class Explainer:
     def __call__(self, inputs: pd.DataFrame) -> Explained:
         model = self.model
         if self.measure == "strength":
-            x = encode(self._inputs, inputs).to(model.device)
+            x = on_device(encode(self._inputs, inputs), model.device)
             parts = model.firing(x).cpu().numpy() * self._own_rules
         else:
             parts = explain(model, inputs, self.output.name, None, scores=False).to_numpy()

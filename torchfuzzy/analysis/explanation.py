@@ -10,6 +10,7 @@ from torch import Tensor
 from torchfuzzy.analysis.model import Model, chunks
 from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import System, Variable
 from torchfuzzy.spec.printing import rule_text
 
@@ -95,8 +96,8 @@ def explain(model: Model, table: Any, name: str | None, label: Any, *, scores: b
     uncovered = np.empty(len(frame), dtype=bool)
     for rows in chunks(len(frame), max(frame.shape[1], *votes.shape)):
         with torch.no_grad():
-            x = encoding.encode(system.inputs, frame.iloc[rows]).to(model.device)
-            strengths = model.firing(x, normalize=not output.is_categorical).cpu()
+            x = on_device(encoding.encode(system.inputs, frame.iloc[rows]), model.device)
+            strengths = model.firing(x, normalize=not output.is_categorical).cpu().double()
         if output.is_categorical:
             wanted = (strengths @ votes).argmax(1, keepdim=True)
             if label is not None:

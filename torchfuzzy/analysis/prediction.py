@@ -9,6 +9,7 @@ import torch
 
 from torchfuzzy.analysis.model import Model, chunks, declared
 from torchfuzzy.data import encoding
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import Variable
 
 
@@ -20,7 +21,7 @@ def evaluate(model: Model, table: Any) -> np.ndarray:
     result = np.empty((len(frame), sum(output.columns for output in system.outputs)))
     for rows in chunks(*frame.shape):
         x = encoding.encode(system.inputs, frame.iloc[rows])
-        result[rows] = model(x.to(model.device)).cpu().numpy()
+        result[rows] = model(on_device(x, model.device)).cpu().numpy()
     return result
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from torchfuzzy.analysis.model import Model, chunks, declared, rules_for
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import Variable
 
 MEASURES = ("share", "mass", "rows", "truth")
@@ -58,7 +59,7 @@ def support(
     sums = torch.zeros(int(model.active.sum()) + 1, dtype=torch.float64)  # the last is of the rows' weights
     for rows in chunks(len(x), len(model.active)):
         complete = complete_rows(model, x[rows])
-        firing = model.firing(x[rows][complete].to(model.device), normalize=measure == "share")
+        firing = model.firing(on_device(x[rows][complete], model.device), normalize=measure == "share")
         if measure == "rows":
             firing = firing.sign()
         row_weights = weights[rows][complete.cpu()]
@@ -83,6 +84,6 @@ def best_truth(model: Model, output: Variable, x: Tensor) -> Tensor:
         return best
     weights = _rule_weights(model)
     for rows in chunks(len(x), len(counted)):
-        truth = model.firing(x[rows].to(model.device)).cpu().nan_to_num() / weights
+        truth = model.firing(on_device(x[rows], model.device)).cpu().nan_to_num() / weights
         best[rows] = truth[:, counted].amax(1)
     return best

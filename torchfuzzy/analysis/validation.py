@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.analysis.model import Model, rules_for
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import Clause, Condition, Polygon, System, Variable
 from torchfuzzy.spec.names import number_text, rounded
 
@@ -52,7 +53,7 @@ def _gaps(model: Model, system: System, probes: list[list[float]]) -> Iterator[F
     else:
         generator = torch.Generator().manual_seed(0)
         rows = torch.stack([axis[torch.randint(len(axis), (limit,), generator=generator)] for axis in axes], 1)
-    fires: Tensor = model.firing(rows.to(model.device), normalize=True).cpu() > 0
+    fires: Tensor = model.firing(on_device(rows, model.device), normalize=True).cpu() > 0
     for output in system.outputs:
         if output.is_categorical and (system.fallback or system.defuzzifier == "softmax"):
             continue

@@ -1,12 +1,14 @@
 """The JSON model file. ``docs/model-file.md`` describes it."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.spec import System, Term, Variable
+from torchfuzzy.spec.rules import Evidence
 from torchfuzzy.spec.system import LEAST_GAP
 from torchfuzzy.spec.terms import make_term
 
@@ -41,6 +43,11 @@ class _Variable(_Strict):
     sampling: str
     lock: bool
     cutoff: float
+    # Version 1 has none of these four.
+    floor: float | None = None
+    date_part: str | None = None
+    column: str | None = None
+    warn_if_missing: bool = False
     terms: _List[_Term]
 
     def build(self) -> Variable:
@@ -68,6 +75,7 @@ class _File(_Header, _Strict):
     inputs: _List[_Variable]
     outputs: _List[_Variable]
     rules: _List[str]
+    evidence: _List[tuple[float, float] | None] = []
 
 
 def _variable(variable: Variable) -> dict[str, Any]:
@@ -84,6 +92,8 @@ def dumps(system: System, dtype: str = "float32") -> str:
     lists: dict[str, Any] = {side: map(_variable, fields.pop(side)) for side in ("inputs", "outputs")}
     encode = json.JSONEncoder(ensure_ascii=False).encode
     lists["rules"] = map(str, fields.pop("rules"))
+    if any(rule.evidence for rule in system.rules):
+        lists["evidence"] = [rule.evidence for rule in system.rules]
     entries = [f" {encode(key)}: {encode(value)}" for key, value in fields.items()]
     for key, items in lists.items():
         entries.append(f" {encode(key)}: [\n" + ",\n".join(f"  {encode(item)}" for item in items) + "\n ]")
@@ -117,7 +127,14 @@ def version(text: str) -> int:
 def loads(text: str) -> tuple[System, str]:
     """The system in a model file, and the name of its dtype."""
     file = _validated(_File, text)
-    settings = {key: value for key, value in file if key not in ("format", "version", "dtype")}
+    settings = {key: value for key, value in file if key not in ("format", "version", "dtype", "evidence")}
     for side in ("inputs", "outputs"):
         settings[side] = [variable.build() for variable in settings[side]]
-    return System.build(**settings), file.dtype
+    system = System.build(**settings)
+    if not file.evidence:
+        return system, file.dtype
+    if len(file.evidence) != len(system.rules):
+        raise FuzzyError("It needs one entry of evidence for each rule, or none. Remove the evidence after editing.")
+    pairs = zip(system.rules, file.evidence, strict=True)
+    rules = tuple(replace(rule, evidence=Evidence(*own) if own else None) for rule, own in pairs)
+    return replace(system, rules=rules), file.dtype

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.formats import printed_additive
 from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit
 from torchfuzzy.spec import System, Variable
+from torchfuzzy.spec.effects import parse_start
 from torchfuzzy.spec.operators import SETTINGS
-from torchfuzzy.spec.rules import QUOTED, unquoted
+from torchfuzzy.spec.rules import QUOTED, listed_names, unquoted
 from torchfuzzy.spec.terms import Term, make_term
 from torchfuzzy.spec.variable import OWN_SETTINGS
 
@@ -16,6 +18,7 @@ _NAME = rf'(?:{QUOTED}|[^\s",;:][^",;:]*?)'
 _WHEN = r"if (?:missing|no rule fires)"
 _TOKEN = re.compile(rf"{QUOTED}|\s+|#.*")
 _RULE = re.compile(r"(?i:if|otherwise)[ (]|\d+ rules?$")
+_COUNT = re.compile(r"\d+ rules?$")
 _TERM = re.compile(rf"({_NAME}) ?: ?(\w+) ?\((.*)\)")
 _NUMERIC = re.compile(rf"(input|output) ({_NAME}) in \[([^,\[]+),([^,\]]+)\]( or beyond)?(?:, ?(\S+) {_WHEN})?")
 _CATEGORICAL = re.compile(rf"(input|output) ({_NAME}) is one of ({_NAME}(?:, ?{_NAME})*)(?:; ?({_NAME}) {_WHEN})?")
@@ -63,7 +66,7 @@ class _Declarations:
             self._add_term(_name(match[1]), _term(match[2], match[3]))
         elif match := _CATEGORICAL.fullmatch(line):
             self.side, name, listed, usual = match.groups()
-            labels = map(_name, re.findall(rf'{QUOTED}|[^\s",][^",]*', listed))
+            labels = listed_names(listed)
             self.variables[self.side].append(Variable.categorical(_name(name), labels, usual and _name(usual)))
         elif match := _NUMERIC.fullmatch(line):
             self.side, name, low, high, beyond, usual = match.groups()
@@ -77,7 +80,7 @@ class _Declarations:
             for setting, value in own.items():
                 check_choice("setting", setting, OWN_SETTINGS)
                 own[setting] = int(value) if value.isdecimal() and len(value) < 12 else value == "True" or value
-            own |= {"cutoff": _number(own["cutoff"])} if "cutoff" in own else {}
+            own |= {setting: _number(own[setting]) for setting in ("cutoff", "floor") if setting in own}
             self.variables["output"][-1] = replace(self.variables["output"][-1], **own)
         elif _SETTINGS.fullmatch(line):
             for setting, value in re.findall(r"(\w+): ?(\w+)", line):
@@ -103,12 +106,15 @@ class _Declarations:
 
 def loads(text: str) -> System:
     """The system that ``text`` describes. Indentation and the line that counts the rules do not matter."""
+    lines = list(map(_tidy, text.removeprefix("\ufeff").split("\n")))
+    if printed_additive.is_start(next(filter(None, lines), "")):
+        return printed_additive.loads(lines)
     declared = _Declarations()
     rules: list[str] = []
-    for number, line in enumerate(map(_tidy, text.removeprefix("\ufeff").split("\n")), start=1):
-        is_rule = _RULE.match(line)
+    for number, line in enumerate(lines, start=1):
+        is_rule = _RULE.match(line) or parse_start(line)
         # Other lines stay as blanks, so that an error in a rule names its line in the text.
-        rules.append(line if is_rule and not line[0].isdigit() else "")
+        rules.append(line if is_rule and not _COUNT.match(line) else "")
         try:
             if line and not is_rule:
                 declared.read(line)

@@ -1,7 +1,8 @@
 """Defuzzifiers of a sampled output set. A line in :data:`DEFUZZIFIERS` makes one available.
 
 Each takes rising places ``y`` ``(nodes, 1)``, the length that each stands for ``dy`` ``(nodes, 1)``, and the set's
-``heights`` there ``(nodes, batch)``. It gives ``(1, batch)``. The result for a set that is 0 everywhere is not used,
+``heights`` there ``(nodes, batch)``, scaled so that the highest is 1.
+ It gives ``(1, batch)``. The result for a set that is 0 everywhere is not used,
 but must be finite.
 """
 

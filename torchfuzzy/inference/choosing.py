@@ -10,6 +10,7 @@ from torchfuzzy.errors import check_choice
 from torchfuzzy.functional.defuzzifiers import DEFUZZIFIERS
 from torchfuzzy.functional.norms import S_NORMS, T_NORMS
 from torchfuzzy.inference.defuzzifiers.adaptive import Adaptive
+from torchfuzzy.inference.defuzzifiers.additive import Additive
 from torchfuzzy.inference.defuzzifiers.average import Averages
 from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output
 from torchfuzzy.inference.defuzzifiers.faces import MAX_FACE_TERMS, CorrectedSamples, Faces
@@ -137,6 +138,8 @@ def choose_defuzzifiers(outputs: Sequence[Output], inputs: TermBank, *, fast: bo
         is_average = output.is_plain and (is_by_area or output.method.defuzzifier == "center_average")
         if output.variable.is_categorical:
             forms.append(Votes(output, inputs))
+        elif output.method.defuzzifier == "additive":
+            forms.append(Additive(output))
         elif is_average or not output.conclusions:
             averages.setdefault(is_by_area and bool(output.conclusions), []).append(output)
         elif not output.method.integrates:

@@ -33,6 +33,11 @@ def can_read_values(tensors: Iterable[Tensor | None]) -> bool:
     return True
 
 
+def on_device(x: Tensor, device: torch.device) -> Tensor:
+    """``x`` on ``device``, in float32 if that has no float64."""
+    return (x if has_float64(device) else x.float()).to(device)
+
+
 def has_float64(device: torch.device) -> bool:
     """Whether ``device`` holds float64. Apple's GPUs do not."""
     try:

@@ -60,6 +60,7 @@ def descend(
     def count_uncovered(rows: Tensor) -> int:
         return int((model.coverage(rows) == 0).sum())
 
+    optimizer.zero_grad()
     for step in range(steps + 1):
         if step % max(1, steps // 10) == 0 or step == steps:
             with torch.no_grad():

@@ -29,6 +29,8 @@ class Frozen(nn.Module):
     def _infer(self, rows: Tensor) -> Tensor:
         if rows.device != self.device:
             raise FuzzyError(f"This model was frozen on {self.device}. Move the model first, and then call frozen().")
+        if rows.dtype == torch.float64 != self.dtype:
+            raise FuzzyError("This model was frozen in float32. For float64 inputs, use model.double().frozen().")
         run = chunks.without_gradients if can_read_values([rows]) else chunks.in_chunks
         return run(self.function, rows.detach().to(self.dtype))
 

@@ -167,6 +167,8 @@ class RuleBase(nn.Module):
         if self.rule_weights is not None:
             pairs = zip(rules, self.rule_weights.tolist(), self.runtime.weights(self.rule_weights), strict=True)
             rules = [replace(rule, weight=weight) if change else rule for rule, change, weight in pairs]
+        if any(rule.evidence for rule in rules) and self.input_terms is not None and self.input_terms.any():
+            rules = [replace(rule, evidence=None) for rule in rules]  # The rules cover other rows by now.
         gap = system.least_gap or LEAST_GAP
         return replace(system, inputs=tuple(inputs), outputs=tuple(outputs), rules=tuple(rules), least_gap=gap)
 

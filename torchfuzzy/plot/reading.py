@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torchfuzzy.data import encoding, frames
 from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Constant, Linear, System, Term, Variable
 
@@ -72,7 +73,7 @@ def row_of(system: System, row: Any) -> Tensor:
 
 def placed(model: Mamdani, x: Tensor) -> Tensor:
     """``x`` where the model can take it."""
-    return (x.float() if model.device.type == "mps" else x).to(model.device)
+    return on_device(x, model.device)
 
 
 @torch.no_grad()

@@ -22,7 +22,7 @@ from torchfuzzy.spec.shapes import (
     ZShape,
 )
 from torchfuzzy.spec.system import System
-from torchfuzzy.spec.terms import Category, Constant, Gaussian, Polygon, Term, Trapezoid, Triangle
+from torchfuzzy.spec.terms import Category, Constant, Effect, Factor, Gaussian, Polygon, Term, Trapezoid, Triangle
 from torchfuzzy.spec.variable import Variable
 
 __all__ = [
@@ -36,6 +36,8 @@ __all__ = [
     "Constant",
     "Cosine",
     "Discrete",
+    "Effect",
+    "Factor",
     "Gaussian",
     "GaussianProduct",
     "Linear",

@@ -11,7 +11,8 @@ from lark import Lark, Token, Transformer, UnexpectedInput
 
 from torchfuzzy.errors import FuzzyError, shown
 from torchfuzzy.limits import MAX_BRACKETS, MAX_LINE_LENGTH, MAX_NESTING, check_limit
-from torchfuzzy.spec.rules import KEYWORDS, QUOTED, WORD, Clause, Condition, Rule, unquoted
+from torchfuzzy.spec.effects import parse_effect, parse_start
+from torchfuzzy.spec.rules import KEYWORDS, QUOTED, WORD, Clause, Condition, Rule, listed_names, unquoted
 
 _JOINTS = sorted(KEYWORDS - {"is", "not"})
 _END = rf"(?!{WORD})"
@@ -31,6 +32,7 @@ _GRAMMAR = rf"""
 """ + "".join(f"_{word.upper()}: /(?ai:{word}){_END}\\s*/\n" for word in _JOINTS)
 _WORDS = re.compile(rf"#.*|({QUOTED}|{WORD})")
 _NEGATED_BRACKETS = re.compile(r"\bnot\s*+\(", re.IGNORECASE)
+_QUOTED_LIST = re.compile(rf'({QUOTED}|[^"]+?) (?i:is( not)? one of) (.*".*)')
 type _Part = Token | Condition | Clause
 
 
@@ -41,10 +43,28 @@ def _unexpected(found: str) -> FuzzyError:
     )
 
 
+def _words(phrase: str) -> list[str]:
+    return list(filter(None, _WORDS.findall(phrase)))
+
+
+def _spaced(phrase: str) -> str:
+    """``phrase`` with single spaces, and no comment."""
+    return " ".join(_words(phrase))
+
+
+@lru_cache(maxsize=4096)
+def _conclusion(phrase: str) -> tuple[Condition, float | None]:
+    """A conclusion, and the weight that it implies if it multiplies odds."""
+    return parse_effect(_spaced(phrase)) or (_condition(phrase), None)
+
+
 @lru_cache(maxsize=4096)
 def _condition(phrase: str) -> Condition:
     """Bare words after ``is`` are taken as the term. The system later finds the hedges among them."""
-    words = list(filter(None, _WORDS.findall(phrase)))
+    words = _words(phrase)
+    if '"' in phrase and (match := _QUOTED_LIST.fullmatch(_spaced(phrase))):
+        first, *others = listed_names(match[3])
+        return Condition(unquoted(match[1]), first, bool(match[2]), relation="one of", others=tuple(others))
     lower = list(map(str.lower, words))
     verb = lower.index("is") if lower.count("is") == 1 else 0
     name = words[:verb]
@@ -87,8 +107,8 @@ class _Build(Transformer[Token, Any]):
     def any(self, parts: list[_Part]) -> Clause:
         return _clause("or", parts)
 
-    def conclusions(self, phrases: list[Token]) -> tuple[Condition, ...]:
-        return tuple([_condition(phrase.value) for phrase in phrases])
+    def conclusions(self, phrases: list[Token]) -> list[tuple[Condition, float | None]]:
+        return [_conclusion(phrase.value) for phrase in phrases]
 
     def rule(self, parts: list[Any]) -> Rule:
         *premise, conclusions, weight = parts
@@ -97,7 +117,12 @@ class _Build(Transformer[Token, Any]):
             strength = 1.0 if weight is None else float(weight)
         except ValueError:
             raise FuzzyError(f"The weight {shown(weight.strip())} is not a number. Write it like 'with 0.5'.") from None
-        return Rule(clause, conclusions, strength)
+        implied = {own for _, own in conclusions if own is not None}
+        if implied and (weight is not None or len(conclusions) > 1):
+            raise FuzzyError("A rule that multiplies odds has no other conclusion and no weight. Split it.")
+        return Rule(
+            clause, tuple([conclusion for conclusion, _ in conclusions]), implied.pop() if implied else strength
+        )
 
 
 @cache
@@ -118,6 +143,10 @@ def parse_rule(text: str, *, dual: bool = True) -> Rule:
     check_limit(len(text), MAX_LINE_LENGTH, "characters in a rule")
     check_limit(text.count("("), MAX_BRACKETS, "parentheses in a rule")
     check_limit(len(_NEGATED_BRACKETS.findall(text)), MAX_NESTING, "negated parentheses in a rule")
+    if "start" in text.lower() and not re.match(r"\s*(?i:if|otherwise)[\s(]", text):
+        start = parse_start(_spaced(text))
+        if start is not None:
+            return start
     try:
         rule: Any = _parser(dual).parse(text)
     except UnexpectedInput as error:

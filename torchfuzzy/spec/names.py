@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Container
 
-_BY_VALUE = re.compile(r"about ([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?: \[\d+\])?")
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_BY_VALUE = re.compile(rf"about ({NUMBER})(?: \[\d+\])?")
 _SCALES = {
     1: ("any",),
     2: ("low", "high"),
@@ -47,14 +48,19 @@ def number_text(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
-def value_name(value: float, span: float, taken: Container[str] = ()) -> str:
-    """A name such as ``about 14.2``, with a counter if that one is ``taken``."""
-    name = stem = f"about {number_text(rounded(value, span))}"
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """``stem``, with a counter if it is ``taken``."""
+    name = stem
     count = 1
     while name in taken:
         count += 1
         name = f"{stem} [{count}]"
     return name
+
+
+def value_name(value: float, span: float, taken: Container[str] = ()) -> str:
+    """An unused name such as ``about 14.2``."""
+    return unused_name(f"about {number_text(rounded(value, span))}", taken)
 
 
 def named_value(name: str) -> float | None:

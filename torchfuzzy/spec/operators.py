@@ -5,7 +5,7 @@ from typing import NamedTuple
 SETTINGS = ("conjunction", "disjunction", "implication", "aggregation", "defuzzifier")
 INTEGRATING = ("centroid", "bisector", "mean_of_maximum", "smallest_of_maximum", "largest_of_maximum")
 """The defuzzifiers of an output set that other tools know too."""
-WEIGHTED = ("center_average", "weighted_sum", "tsukamoto")
+WEIGHTED = ("center_average", "weighted_sum", "tsukamoto", "additive")
 VOTING = ("vote", "softmax")
 
 _DUALS = {

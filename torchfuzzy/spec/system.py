@@ -12,7 +12,7 @@ from torchfuzzy.spec.operators import VOTING, WEIGHTED, Method, dual_name
 from torchfuzzy.spec.resolving import Resolver
 from torchfuzzy.spec.rules import Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
-from torchfuzzy.spec.terms import POINT, Constant, Term
+from torchfuzzy.spec.terms import POINT, Constant, Effect, Factor, Term
 from torchfuzzy.spec.variable import Variable
 
 LEAST_GAP = 0.01
@@ -62,6 +62,8 @@ class System:
             system._check_terms(variable, "")
         for output in system.outputs:
             system._check_terms(output, system.method(output).defuzzifier)
+            if output.floor is not None and system.method(output).defuzzifier != "additive":
+                raise FuzzyError(f"Only an additive output has a floor. To keep {output.name!r} in range, set lock.")
         return system
 
     @property
@@ -85,18 +87,30 @@ class System:
         """Whether some output comes from the area of its terms."""
         return any(self.method(output).integrates for output in self.outputs)
 
+    @property
+    def is_additive(self) -> bool:
+        """Whether each output is a start and the effects of rules, whose conditions are joined by the product."""
+        if (self.conjunction, self.disjunction) != ("product", None) or not self.rules:
+            return False
+        if not all(rule.conclusions[0].relation and (rule.conditions or rule.is_start) for rule in self.rules):
+            return False
+        starts = Counter(rule.conclusions[0].variable for rule in self.rules if rule.is_start)
+        return all(starts[output.name] == 1 or output.is_categorical for output in self.outputs)
+
     def joint_weight(self, weights: Iterable[float]) -> float:
         """The weight of one rule that stands for equal rules with these weights."""
         strongest = all(self.method(output).aggregation == "max" for output in self.outputs)
         return min(1.0 if self.integrates else math.inf, max(weights) if strongest else sum(weights))
 
     def without_unused_terms(self) -> System:
-        """The same system, less the terms that no rule names. Categories stay."""
+        """The same system, less the terms that no rule names. Categories and the terms around a run stay."""
+        is_additive = self.is_additive
+        whole = {c.variable for rule in self.rules for c in rule.conditions if c.relation or is_additive}
         used = {(c.variable, c.term) for rule in self.rules for c in rule.conditions + rule.conclusions}
 
         def trim(variable: Variable) -> Variable:
             terms = {name: term for name, term in variable.terms.items() if (variable.name, name) in used}
-            return variable if variable.is_categorical else replace(variable, terms=terms)
+            return variable if variable.is_categorical or variable.name in whole else replace(variable, terms=terms)
 
         return replace(self, inputs=tuple(map(trim, self.inputs)), outputs=tuple(map(trim, self.outputs)))
 
@@ -132,7 +146,9 @@ class System:
         """Refuse a term that does not suit ``defuzzifier``, which is empty for an input, or the range."""
         for name, term in variable.terms.items():
             is_value = isinstance(term, (Constant, Linear))
-            if is_value and defuzzifier not in WEIGHTED:
+            if isinstance(term, Effect | Factor) != (defuzzifier == "additive"):
+                problem = "does not fit: effects and factors are the terms of defuzzifier='additive' alone."
+            elif is_value and defuzzifier not in WEIGHTED:
                 problem = (
                     "is a single value, which only an output under defuzzifier='center_average' can have. "
                     "Use that, or a shape such as Triangle."

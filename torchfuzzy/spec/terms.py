@@ -15,6 +15,7 @@ WIDTH = "width"
 RATE = "rate"
 POWER = "power"
 GAIN = "gain"
+SHIFT = "shift"
 FIXED = "fixed"
 
 
@@ -24,7 +25,7 @@ class Term:
 
     ``roles`` says how training treats each number: a *point* is a place on the variable's axis, a *width*
     stays positive, a *rate* (for each unit of the axis) and a *power* keep their signs, a *gain* multiplies an
-    input, and a *fixed* number never moves.
+    input, a *shift* is a signed length on the axis, and a *fixed* number never moves.
     """
 
     roles: ClassVar[tuple[str, ...]]
@@ -109,6 +110,27 @@ class Constant(Term):
 
     value: float
     roles = (POINT,)
+
+
+@dataclass(frozen=True)
+class Effect(Term):
+    """What a rule adds to an additive output, times its firing."""
+
+    value: float
+    roles = (SHIFT,)
+
+
+@dataclass(frozen=True)
+class Factor(Term):
+    """What a rule multiplies an additive output by, to the power of its firing."""
+
+    value: float
+    roles = (POWER,)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.value <= 0:
+            raise FuzzyError(f"A rule can only multiply by a number above 0, not {self.value}.")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ OWN_SETTINGS = dict.fromkeys(["implication", "aggregation", "defuzzifier", "reso
     "sampling": "midpoints",
     "lock": False,
     "cutoff": 0.0,
+    "floor": None,
 }
 """What an output may set for itself, with the values that change nothing."""
 
@@ -34,6 +35,11 @@ class Variable:
         sampling: ``"midpoints"`` of equal cells, as in fuzzylite, or with both ``"ends"``, as in MATLAB.
         lock: Whether an output's result is clamped to ``range``.
         cutoff: An output ignores rules that fire less than this, as fuzzylite does.
+        floor: An additive output is never below this.
+        date_part: An input that a table gives as dates: their ``"weekday"``, ``"month"``, or ``"trend"`` in days
+            since 1970.
+        column: The table's column of those dates.
+        warn_if_missing: Whether a gap in a table is unexpected, so that filling it with ``default`` gives a warning.
 
     >>> from torchfuzzy import Triangle, Variable
     >>> food = Variable("food", (0, 10), {"rancid": Triangle(0, 0, 5), "delicious": Triangle(5, 10, 10)})
@@ -54,6 +60,10 @@ class Variable:
     sampling: str = "midpoints"
     lock: bool = False
     cutoff: float = 0.0
+    floor: float | None = None
+    date_part: str | None = None
+    column: str | None = None
+    warn_if_missing: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -87,6 +97,10 @@ class Variable:
             raise FuzzyError(f"{self.name!r} mixes categories with other terms. Use one kind.")
         if not isinstance(self.cutoff, int | float) or not 0 <= self.cutoff < 1:
             raise FuzzyError(f"The cutoff of {self.name!r} must be a number from 0 up to 1.")
+        if self.floor is not None and not (isinstance(self.floor, int | float) and math.isfinite(self.floor)):
+            raise FuzzyError(f"The floor of {self.name!r} must be a finite number.")
+        if self.date_part is not None:
+            check_choice("date part", self.date_part, ("weekday", "month", "trend"))
         check_choice("sampling", self.sampling, ("midpoints", "ends"))
         if self.resolution is not None and not (
             isinstance(self.resolution, int) and 2 <= self.resolution <= MAX_RESOLUTION

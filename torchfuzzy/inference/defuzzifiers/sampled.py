@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchfuzzy.functional.defuzzifiers import DEFUZZIFIERS, nearest_bisector
 from torchfuzzy.functional.norms import NORMS
-from torchfuzzy.functional.numerics import is_untracked
+from torchfuzzy.functional.numerics import as_divisor, is_untracked
 from torchfuzzy.inference import chunks
 from torchfuzzy.inference.constants import ConstantTables, RowIndex, floats
 from torchfuzzy.inference.defuzzifiers.base import GroupDefuzzifier, Output, Prepared, State
@@ -77,7 +77,9 @@ class OutputSet(ConstantTables):
         if name == "centroid":
             return self.samples.measure @ heights
         defuzzifier = nearest_bisector if name == "bisector" and self.is_midpoints else DEFUZZIFIERS[name]
-        is_filled = heights.detach().amax(0, True).sign()
+        top = heights.amax(0, True)
+        is_filled = top.detach().sign()
+        heights = heights / as_divisor(top)
         place = defuzzifier(self.samples.nodes.unsqueeze(1), self.samples.measure[:1].T, heights)
         return torch.cat([is_filled, place * is_filled])
 

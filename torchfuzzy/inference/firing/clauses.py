@@ -43,7 +43,7 @@ class Clauses(ConstantTables):
         constants = list(dict.fromkeys(padding.values()))
         self.conditions = (LogConditions if logs else Conditions)(bank, conditions, constants)
         row: dict[Condition | Clause | float, int] = dict(self.conditions.row.items())
-        size = len(row)
+        size = self.conditions.size
         self.depths: list[tuple[GroupReduction, ...]] = []
         for clauses in reversed(depths):
             reductions = []

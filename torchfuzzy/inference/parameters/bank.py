@@ -23,7 +23,7 @@ from torchfuzzy.inference.parameters.decoder import WIDTH_STEPS, Decoder, Knot
 from torchfuzzy.spec import Constant, Gaussian, Linear, Polygon, System, Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import named_value
 from torchfuzzy.spec.shapes import Series
-from torchfuzzy.spec.terms import FIXED, GAIN, POINT, RATE, WIDTH
+from torchfuzzy.spec.terms import FIXED, GAIN, POINT, RATE, SHIFT, WIDTH
 
 type Key = tuple[str, str]
 """A variable's name and a term's name."""
@@ -110,7 +110,7 @@ class TermBank:
 
     def units(self, term: Term, scale: float) -> list[float]:
         """What 1 on the inner axes is in the user's units, for each number of a term."""
-        units = {POINT: scale, WIDTH: scale, RATE: 1 / scale}
+        units = {POINT: scale, SHIFT: scale, WIDTH: scale, RATE: 1 / scale}
         roles = enumerate(numbers_and_roles(term)[1])
         return [scale / self._input_scales[i] if role == GAIN else units.get(role, 1.0) for i, role in roles]
 
@@ -130,7 +130,9 @@ class TermBank:
                 *numbers_and_roles(term), shoulders(term, variable), units, strict=True
             ):
                 if role != POINT:
-                    sources.append(self._add({GAIN: _FREE, FIXED: _FIXED}.get(role, _WIDTH), value / unit))
+                    sources.append(
+                        self._add({GAIN: _FREE, SHIFT: _FREE, FIXED: _FIXED}.get(role, _WIDTH), value / unit)
+                    )
                 elif free or (shoulder and is_input and variable.clamp):
                     sources.append(self._add(_FREE if free else _FIXED, (value - origin) / scale))
                 else:

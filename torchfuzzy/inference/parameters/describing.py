@@ -8,7 +8,7 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import Key, TermBank, numbers_and_roles, shoulders
-from torchfuzzy.spec import Polygon, Term, Trapezoid, Triangle, Variable
+from torchfuzzy.spec import Factor, Polygon, Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import named_value, value_name
 from torchfuzzy.spec.terms import POINT
 
@@ -30,7 +30,8 @@ def describe(bank: TermBank, changes: Tensor | None) -> tuple[list[Variable], di
         terms = {}
         for name, term in now.items():
             if term.middle != variable.terms[name].middle and named_value(name) is not None:
-                renamed[variable.name, name] = value_name(term.middle, variable.span, taken)
+                span = term.middle if isinstance(term, Factor) else variable.span
+                renamed[variable.name, name] = value_name(term.middle, span, taken)
                 name = renamed[variable.name, name]
                 taken.add(name)
             terms[name] = term

@@ -8,7 +8,7 @@ from torchfuzzy.learn.grid.extract import extract_rules, grid_model
 from torchfuzzy.learn.grid.reextraction import reextract
 from torchfuzzy.learn.grid.ssf import ssf
 from torchfuzzy.learn.grid.wang_mendel import wang_mendel
-from torchfuzzy.learn.growing import grow
+from torchfuzzy.learn.additive import grow
 from torchfuzzy.learn.partition import Partition, even_partition
 from torchfuzzy.learn.rough import DecisionTable, rough_classifier
 from torchfuzzy.learn.starting import start_from_data

@@ -1,0 +1,230 @@
+"""The effects and the knots of a fixed set of rules, by Levenberg-Marquardt steps."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from torchfuzzy.learn.additive.columns import NumericColumn
+from torchfuzzy.learn.additive.losses import Newton
+from torchfuzzy.learn.additive.problem import Problem
+from torchfuzzy.learn.additive.rules import Choice, Draft, Run, knots_of, with_moved_knots
+
+_ONE = 0
+_ZERO = 1
+_START_PRECISION = 1e-6
+
+
+class Layout:
+    """Index tables of a set of rules.
+
+    A table of degrees has the rows 1 and 0, a rising ramp for each edge, and a row for each choice. A condition is one
+    row less another, and a rule is the product over its slots.
+    """
+
+    def __init__(self, problem: Problem, rules: Sequence[Draft]) -> None:
+        by_input = knots_of(rules)
+        self.knots = [(column, knot) for column, knots in by_input.items() for knot in knots]
+        place = {knot: index for index, knot in enumerate(self.knots)}
+        parts = dict.fromkeys(part for rule in rules for part in rule.parts)
+        edges = sorted({(part.input, edge) for part in parts if isinstance(part, Run) for edge in part.edges})
+        choices = [part for part in parts if isinstance(part, Choice)]
+        row = {key: index for index, key in enumerate([*edges, *choices], 2)}
+        self.slots = np.tile([_ONE, _ZERO], (max([1, *(len(rule.parts) for rule in rules)]), len(rules), 1))
+        for index, rule in enumerate(rules):
+            for slot, part in enumerate(rule.parts):
+                if isinstance(part, Choice):
+                    self.slots[slot, index, 0] = row[part]
+                else:
+                    self.slots[slot, index] = [
+                        row.get((part.input, e or ()), d) for e, d in zip(part[1:], (_ONE, _ZERO), strict=True)
+                    ]
+        rows = len(problem.counts)
+        self.starts = np.array([place[column, edge[0]] for column, edge in edges], dtype=int)
+        self.x = np.array([problem.columns[column].values for column, _ in edges]).reshape(-1, rows)
+        self.choices = np.array([problem.degrees(choice) for choice in choices]).reshape(-1, rows)
+        self.targets = np.array([rule.target for rule in rules], dtype=int)
+        self.signs = np.array([problem.sign(rule) or 0 for rule in rules])
+        self.gaps = np.array([i for i, (a, b) in enumerate(pairwise(self.knots)) if a[0] == b[0]], dtype=int)
+        columns = [problem.columns[column] for column, _ in self.knots]
+        limits = [(c.low, c.high, c.least_gap) for c in columns if isinstance(c, NumericColumn)]
+        self.low, self.high, self.least_gap = np.array(limits).reshape(-1, 3).T
+
+
+class Fit:
+    """Some rules with their numbers: a start for each target, an effect for each rule, and the knots.
+
+    Attributes:
+        firing: The rules' strengths, ``(rules, rows)``.
+        cost: The loss, the priors on effects and knots, and the rules' complexity. The search lowers it.
+    """
+
+    def __init__(self, problem: Problem, rules: Sequence[Draft], starts: np.ndarray, effects: np.ndarray) -> None:
+        self.problem = problem
+        self._rules = list(rules)
+        self.layout = Layout(problem, rules)
+        self.complexity = problem.complexity(rules)
+        self._set_knots(np.array([knot for _, knot in self.layout.knots]))
+        self._set_effects(starts, effects)
+
+    def _set_knots(self, knots: np.ndarray) -> None:
+        layout = self.layout
+        self.knots = knots
+        self.widths = (knots[layout.starts + 1] - knots[layout.starts])[:, None]
+        table = np.empty((2 + len(layout.x) + len(layout.choices), len(self.problem.counts)))
+        table[_ONE] = 1.0
+        table[_ZERO] = 0.0
+        table[2 + len(layout.x) :] = layout.choices
+        self.ramps = np.subtract(layout.x, knots[layout.starts, None], out=table[2 : 2 + len(layout.x)])
+        self.ramps /= self.widths
+        self.ramps.clip(0, 1, out=self.ramps)
+        self.degrees = table[layout.slots[..., 0]]
+        self.degrees -= table[layout.slots[..., 1]]
+        self.firing = self.degrees.prod(0)
+        vars(self).pop("rules", None)
+
+    def _set_effects(self, starts: np.ndarray, effects: np.ndarray) -> None:
+        problem = self.problem
+        self.starts = starts
+        self.effects = effects
+        by_target = (self.layout.targets == np.arange(len(starts))[:, None]) * effects
+        self.scores = by_target @ self.firing + starts[:, None] + problem.offsets
+        gaps = np.diff(self.knots)[self.layout.gaps]
+        prior = effects @ effects / problem.loss.effect_scale**2 + problem.costs.steepness * np.log1p(1 / gaps).sum()
+        self.cost = problem.loss(self.scores) + float(prior) + self.complexity
+        vars(self).pop("newton", None)
+
+    @cached_property
+    def rules(self) -> list[Draft]:
+        """The rules, at the present knots."""
+        return with_moved_knots(self._rules, dict(zip(self.layout.knots, self.knots.tolist(), strict=True)))
+
+    @cached_property
+    def newton(self) -> Newton:
+        """The loss about the present scores."""
+        return self.problem.loss.newton(self.scores)
+
+    def with_rules(self, rules: Sequence[Draft], effects: np.ndarray) -> Fit:
+        """Other rules, with starts that keep each target's mean score."""
+        other = Fit(self.problem, rules, self.starts, effects)
+        curvature = np.broadcast_to(self.newton.curvature, self.scores.shape) + 1e-12
+        shift = ((self.scores - other.scores) * curvature).sum(1) / curvature.sum(1)
+        other._set_effects(self.starts + shift, effects)
+        return other
+
+    def knot_derivatives(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """``∂ score / ∂ knot`` ``(pairs, rows)`` for each pair of a target and a knot; and those targets and knots."""
+        layout = self.layout
+        slot, rule, side = np.nonzero((layout.slots >= 2) & (layout.slots < 2 + len(layout.x)))
+        edge = layout.slots[slot, rule, side] - 2
+        # ∂ score / ∂ ramp is the effect times the rule's other conditions.
+        gains = (self.effects[rule] * (1 - 2 * side))[:, None] / self.widths[edge]
+        by_ramp = ((self.ramps > 0) & (self.ramps < 1))[edge] * gains
+        for shift in range(1, len(self.degrees)):
+            by_ramp *= self.degrees[(slot + shift) % len(self.degrees), rule]
+        by_end = by_ramp * self.ramps[edge]
+        keys = layout.targets[rule] * len(self.knots) + layout.starts[edge]
+        pairs = np.unique(np.r_[keys, keys + 1])[:, None]
+        derivatives = ((pairs == keys) * 1.0 - (pairs == keys + 1)) @ by_end - (pairs == keys) @ by_ramp
+        return derivatives, *np.divmod(pairs[:, 0], max(1, len(self.knots)))
+
+    def system(self, *, with_knots: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Half the cost's Hessian, and minus half its gradient, by starts, effects and perhaps knots."""
+        layout = self.layout
+        count = len(self.starts)
+        features = [np.ones((count, self.firing.shape[1])), self.firing]
+        targets = np.r_[np.arange(count), layout.targets]
+        places = np.arange(len(targets))
+        size = len(targets)
+        if with_knots and len(self.knots):
+            derivatives, knot_targets, knots = self.knot_derivatives()
+            features.append(derivatives)
+            targets = np.r_[targets, knot_targets]
+            places = np.r_[places, size + knots]
+            size += len(self.knots)
+        hessian, gradient = _normal_equations(np.concatenate(features), targets, places, size, self.newton)
+        precisions = np.r_[[_START_PRECISION] * count, [self.problem.loss.effect_scale**-2] * len(self.effects)]
+        linear = np.arange(len(precisions))
+        hessian[linear, linear] += precisions
+        gradient[count : len(linear)] -= precisions[count:] * self.effects
+        if size > len(linear):
+            gaps = np.diff(self.knots)[layout.gaps]
+            differences = np.diff(np.eye(size)[len(linear) :], axis=0)[layout.gaps]
+            half = self.problem.costs.steepness / 2
+            gradient += half / (gaps * (gaps + 1)) @ differences
+            hessian += differences.T * (half * (1 / gaps**2 - 1 / (gaps + 1) ** 2)) @ differences
+            hessian[len(linear) :, len(linear) :] += 0.1 * np.eye(len(self.knots))
+        return hessian, gradient
+
+    def _held(self, gradient: np.ndarray) -> np.ndarray:
+        """Which numbers press against a limit: an effect on its sign, or a knot on the end of the data."""
+        layout = self.layout
+        count = len(self.starts)
+        pushes = gradient[count + len(self.effects) :]
+        knots = self.knots[: len(pushes)]
+        at_ends = np.where(pushes < 0, knots <= layout.low[: len(pushes)], knots >= layout.high[: len(pushes)])
+        at_zero = (self.effects == 0) & (layout.signs * gradient[count : count + len(self.effects)] < 0)
+        return np.r_[np.zeros(count, bool), at_zero, at_ends]
+
+    def _stepped(self, step: np.ndarray) -> Fit:
+        layout = self.layout
+        starts, effects, moves = np.split(step, np.cumsum([len(self.starts), len(self.effects)]))
+        other = copy.copy(self)
+        if len(moves):
+            # Two knots may each take half of the room between them.
+            room = (np.diff(self.knots)[layout.gaps] - layout.least_gap[layout.gaps]).clip(0) / 2
+            low = layout.low.copy()
+            high = layout.high.copy()
+            low[layout.gaps + 1] = self.knots[layout.gaps + 1] - room
+            high[layout.gaps] = self.knots[layout.gaps] + room
+            other._set_knots((self.knots + moves).clip(low, high))
+        effects = self.effects + effects
+        other._set_effects(self.starts + starts, np.where(layout.signs * effects < 0, 0.0, effects))
+        return other
+
+    def tuned(self, steps: int, *, with_knots: bool, enough: float = 0.3) -> Fit:
+        """The fit after some steps, or once a step gains less than ``enough``."""
+        fit = self
+        damping = 1e-3 if with_knots else 0.0
+        for _ in range(steps):
+            hessian, gradient = fit.system(with_knots=with_knots)
+            free = ~fit._held(gradient)
+            hessian = hessian[np.ix_(free, free)]
+            step = np.zeros(len(free))
+            for _ in range(4):
+                step[free] = np.linalg.solve(hessian + np.diag((damping + 1e-12) * hessian.diagonal()), gradient[free])
+                if step @ gradient < enough / 4:
+                    return fit
+                if (other := fit._stepped(step)).cost < fit.cost:
+                    break
+                damping = max(0.01, 10 * damping)
+            else:
+                return fit
+            gain = fit.cost - other.cost
+            fit = other
+            damping /= 5
+            if gain < enough:
+                break
+        return fit
+
+
+def _normal_equations(
+    features: np.ndarray, targets: np.ndarray, places: np.ndarray, size: int, newton: Newton
+) -> tuple[np.ndarray, np.ndarray]:
+    """``Jᵀ W J`` and ``Jᵀ r``, where each of the ``features`` is a derivative of one target by the number at one place."""
+    if len(newton.residual) == 1:
+        weighted = features * np.sqrt(newton.curvature)
+        return weighted @ weighted.T, features @ newton.residual[0]
+    hessian = np.zeros((size, size))
+    gradient = np.zeros(size)
+    coupled = np.zeros((size, features.shape[1]))
+    for target, (residual, curvature) in enumerate(zip(newton.residual, newton.curvature, strict=True)):
+        own = features[targets == target]
+        at = places[targets == target]
+        hessian[np.ix_(at, at)] += (own * curvature) @ own.T
+        gradient[at] += own @ residual
+        if newton.coupling is not None:
+            coupled[at] += own * newton.coupling[target]
+    return hessian - coupled @ coupled.T, gradient

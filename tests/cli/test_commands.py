@@ -85,6 +85,38 @@ def test_predict_reproduces_the_estimator_on_a_real_table(run, shared, name):
     assert [float(row[-1]) for row in cells("out.csv")[1:]] == expected.tolist()
 
 
+def test_the_learners_options_reach_the_estimator(run):
+    rng = np.random.default_rng(0)
+    sizes = pd.Categorical(rng.choice(["s", "m", "l"], 300), ["s", "m", "l"], ordered=True)
+    X = pd.DataFrame({"size": sizes, "age": rng.integers(0, 50, 300).astype(float)})
+    y = pd.Series(rng.poisson(3 + 4 * sizes.codes + 30 / (5 + X.age)), name="y")
+    regressor, classifier = fz.estimators.FuzzyRegressor, fz.estimators.FuzzyClassifier
+    for options, estimator, target in (
+        ("--loss poisson", regressor(loss="poisson"), y),
+        ("--quantile 0.9", regressor(loss="quantile", quantile=0.9), y),
+        ("--decreasing size --increasing Age", regressor(monotonic_cst={"size": -1, "age": 1}), y),
+        ("--class-weight 1=5", classifier(class_weight={1: 5}), (y > 10) * 1),
+        ("--class-weight balanced", classifier(class_weight="balanced"), (y > 10) * 1),
+    ):
+        X.assign(y=target).to_csv("data.csv", index=False)
+        printed = run(f"{AUTO} --ordered size=s,m,l {options}").out
+        assert printed.startswith(estimator.set_params(random_state=0).fit(X, target).describe())
+
+
+def test_dates_are_inside_the_model_and_unused_columns_are_not_needed(run):
+    days = pd.date_range("2020-01-01", periods=280)
+    pd.DataFrame({"day": days, "one": 1, "y": 50 + np.arange(280) / 4 - 30 * (days.day_of_week > 4)}).to_csv("data.csv")
+    assert "Inputs as dates: day" in run(f"{AUTO} --loss squared_error").out
+    write("new.csv", "day,n\n11 April 2020,1\n2020-04-13,2\n,3\n2031-01-01,4\n")  # a Saturday and a Monday
+    notes = run("predict model.json new.csv --out out.csv").err
+    assert pd.read_csv("out.csv")["predicted_y"][:2].tolist() == pytest.approx([45.25, 75.75], abs=1.5)
+    assert "'day' is missing in 1 of 4 rows" in notes
+    assert "Warning" not in notes
+    assert "weekday = Saturday, day = 2020-04-11" in run("explain model.json new.csv").out
+    write("new.csv", "day,n\n2020.5,1\n")
+    assert "is not a date" in run("predict model.json new.csv --out out.csv").err
+
+
 def test_the_score_is_from_rows_that_the_fit_did_not_see(run):
     score = json.loads(run(f"{FIT} --json").out)["held_out"]
     train, test = train_test_split(pd.read_csv("data.csv"), test_size=0.2, random_state=0)
@@ -135,6 +167,14 @@ WIDE = "\n".join([",".join([*(f"x{at}" for at in range(40)), "y"]), *(",".join([
         (None, f"{AUTO} --task regresion", "Did you mean 'regression'?"),
         (None, f"{AUTO} --categorical y", "is the target"),
         (None, f"{FIT} --max-rules 3", "does not take --max-rules"),
+        (None, f"{FIT} --loss gamma", "does not take --loss"),
+        (None, f"{AUTO} --loss poison", "Did you mean 'poisson'?"),
+        (None, f"{AUTO} --loss gamma --quantile 0.9", "does not go with --loss gamma"),
+        (None, f"{AUTO} --class-weight balanced --task regression", "for a target of classes"),
+        ("x,y\n1,a\n2,b\n", f"{AUTO} --class-weight c=2", "no class 'c'"),
+        ("x,y\n1,a\n2,b\n", f"{AUTO} --class-weight a", "as in bad=5"),
+        (None, f"{AUTO} --increasing width --decreasing Width", "both --increasing and --decreasing"),
+        ("x,y\ns,1.5\nm,2\nl,3\n", f"{AUTO} --ordered x=s,m", "leaves out the category 'l'"),
         (None, f"{ROUGH} --task regression", "does not take --task regression"),
         (None, f"{FIT} --drop width,height", "No column of numbers is left"),
         (None, f"{FIT} --columns widht", "Did you mean 'width'?"),
@@ -323,7 +363,8 @@ def test_predict_reads_categories_and_skips_unused_inputs(run):
     assert json.loads(result.out)["unknown"] == {"colour": 2}
     assert "such as 'teal', in 2 of 6 rows" in result.err
     write("new.csv", "colour,other\nred,1\n")
-    assert "no column 'unused'" in run(PREDICT).err
+    assert run(PREDICT).status == 0
+    assert cells("out.csv")[1] == ["red", "1", "a"]
 
 
 def test_show_as_json(run):

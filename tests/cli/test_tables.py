@@ -73,10 +73,10 @@ def test_workbooks_and_parquet_give_the_clean_model_and_results(run, clean, monk
     clean.astype({"size": "float32"}).set_axis(np.arange(40) ** 2).to_parquet("data.parquet")
     results = []
     for name in ("clean.csv", "data.xlsx", "data.parquet"):
-        assert "Dates as decimal years, so that 2011.5 is 2 July 2011: day" in run(f"fit {name} {FIT}")
+        assert "Inputs as dates: day" in run(f"fit {name} {FIT}")
         run(f"predict model.json {name} --out p.csv")
         run(f"explain model.json {name} --out e.csv")
-        predicted, parts = pd.read_csv("p.csv")["predicted_y"], pd.read_csv("e.csv").filter(like="rule")
+        predicted, parts = pd.read_csv("p.csv")["predicted_y"], pd.read_csv("e.csv").filter(regex="rule|floor")
         np.testing.assert_allclose(parts.sum(axis=1), predicted)
         results.append((Path("model.json").read_text(), predicted.round(9).tolist()))
     assert results[0] == results[1] == results[2]
@@ -108,14 +108,14 @@ def test_damaged_files(run, clean, name):
         "%d %b %Y",
         "%d-%b-%y",
         "%A, %B %d, %Y",
-        "%Y-%m-%dT01:00:00+01:00",
+        "%Y-%m-%dT00:00:00+09:00",
         "%x 12:00 AM",
     ],
 )
 def test_dates_however_spelled(clean, form):
     clean.assign(day=clean["day"].dt.strftime(form)).to_csv("data.csv", index=False)
     pd.testing.assert_frame_equal(load("data.csv").inputs, load("clean.csv").inputs, check_exact=True)
-    assert load("data.csv").inputs["day"][0] == 2011 + 6 / 365
+    assert load("data.csv").inputs["day"][0] == datetime.datetime(2011, 1, 7)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +148,8 @@ def test_the_order_of_dates_comes_from_the_option_or_any_block(run, monkeypatch)
 def test_published_dates(shared):
     path = shared / "data/as-published/dow_jones_index.data"
     stocks = training.load(path, "close", (), (), ReadSettings())
+    assert stocks.inputs["date"][0] == datetime.datetime(2011, 1, 7)
+    stocks = training.load(path, "close", ["date"], (), ReadSettings(), text_inputs=False)
     assert (stocks.dates, stocks.inputs["date"][0]) == (("date",), 2011 + 6 / 365)
 
 

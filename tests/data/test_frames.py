@@ -128,7 +128,7 @@ def test_a_plot_counts_the_categories_of_an_array():
 def test_an_estimator_takes_named_rows_and_category_numbers():
     X = pd.DataFrame({"e": np.linspace(0, 1, 90), "kind": COLOURS * 30})
     fitted = FuzzyRegressor(random_state=0).fit(X, [10, 20, 30] * 30)
-    blue = fitted.model_.inputs[1].terms["blue"].middle
+    blue = fitted.model_.inputs[-1].terms["blue"].middle
     unnamed = [form([[0.5, blue]]) for form in (np.array, torch.tensor, pd.DataFrame)]
     for row in ({"kind": "blue", "e": 0.5}, X.iloc[2], *unnamed):
         assert fitted.predict(row) == pytest.approx([30], abs=0.5)

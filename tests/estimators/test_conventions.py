@@ -155,8 +155,6 @@ def test_many_classes():
     assert RoughFuzzyClassifier(terms=20, reduce=False, random_state=0).fit(x, y).score(x, y) == 1
     with pytest.raises(fz.FuzzyError, match=r"300 classes.*Group"):
         FuzzyClassifier().fit(x, y)
-    with pytest.warns(UserWarning, match="some of the 5 classes are never predicted"):
-        assert len(set(FuzzyClassifier(2, random_state=0).fit(x, y % 20 // 4).predict(x))) < 5
 
 
 @pytest.mark.parametrize("settings", [{"terms": 2.5}, {"terms": None}, {"clusters": "2"}, {"clusters": 0}])

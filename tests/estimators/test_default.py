@@ -41,8 +41,11 @@ def test_mixed_table(fitted):
     X, y = shells(500, 1)
     assert fitted.score(X, y) > 0.95
     assert fitted.ignored_ == ["shellID", "tag"]
-    assert np.isfinite(fitted.predict(X.assign(sex="unseen", size=np.nan, wild=None))).all()
-    assert fitted.rules_table_.support.iloc[-1] == pytest.approx(1)
+    with pytest.warns(UserWarning, match="does not know|has a gap"):
+        assert np.isfinite(fitted.predict(X.assign(sex="unseen", size=np.nan, wild=None))).all()
+    assert list(fitted.rules_table_.rule) == list(fitted.explain(X).columns)[: len(fitted.rules_)]
+    np.testing.assert_allclose(fitted.explain(X, by="input").sum(axis=1), fitted.predict(X), atol=1e-9)
+    assert fitted.rules_table_.support.iloc[0] == pytest.approx(1)
     np.testing.assert_allclose(fz.from_text(fitted.describe()).predict(X).age, fitted.predict(X), atol=1e-9)
     np.testing.assert_allclose(fitted.explain(X).sum(axis=1), fitted.predict(X), atol=1e-9)
 
@@ -57,6 +60,71 @@ def test_intervals_cover_and_survive_pickle(fitted):
     assert np.isinf(fitted.predict_interval(X[:1], 0.9999)).all()
 
 
+def test_intervals_widen_where_the_errors_do():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"level": rng.uniform(-10, 10, 4000), "gauge": rng.choice(["fine", "coarse"], 4000)})
+    sigma = np.where(X.gauge == "fine", 0.5, 2)
+    y = X.level + 3 * (X.gauge == "fine") + sigma * rng.normal(size=4000)
+    widths = np.diff(
+        FuzzyRegressor(random_state=0).fit(X, y).predict_interval({"level": 0, "gauge": ["fine", "coarse"]})
+    )
+    assert widths[:, 0] == pytest.approx(2 * 1.645 * np.array([0.5, 2]), rel=0.15)
+
+
+def test_the_table_of_rules_by_hand():
+    X = pd.DataFrame({"a": ["on", "off"] * 100, "b": ["on"] * 40 + ["off"] * 160})
+    y = 4 * (X.a == "on") - 10 * (X.b == "on")
+    rules = "if a is on then add 4\nif b is on then subtract 10"
+    table = FuzzyRegressor(2, rules=rules, random_state=0).fit(X, y).rules_table_.set_index("rule")
+    assert list(table.columns) == ["effect", "rows", "observed", "support", "importance"]
+    # The rules' parts have standard deviations of 4 * 0.5 and 10 * 0.4.
+    assert table.loc["if a is on then add 4 to y"].tolist() == pytest.approx([4, 100, 2, 0.5, 1 / 3])
+    assert table.loc["if b is on then subtract 10 from y"].tolist() == pytest.approx([-10, 40, -8, 0.2, 2 / 3])
+
+
+@pytest.mark.parametrize("constraints", [{"dose": 1, "grade": -1, "day": 1}, [1, -1, 1]])
+def test_monotonic_numbers_levels_and_dates(constraints):
+    rng = np.random.default_rng(0)
+    levels = ["poor", "fair", "unseen", "good"]
+    grade = pd.Categorical(rng.choice(["poor", "fair", "good"], 600), levels, ordered=True)
+    X = pd.DataFrame(
+        {"dose": rng.uniform(0, 10, 600), "grade": grade, "day": pd.date_range("2001", periods=600, freq="12h")}
+    )
+    y = X.dose + 3 * np.sin(X.dose) + np.array([5, -2, 0, 0])[grade.codes] + 3 * np.sin(np.arange(600) / 70)
+    model = FuzzyRegressor(monotonic_cst=constraints, random_state=0).fit(X, y)
+    row = X.iloc[0].to_dict()
+    rising = model.predict(row | {"dose": np.linspace(0, 10, 50)})
+    falling = model.predict(row | {"grade": levels})
+    later = model.predict(row | {"day": X.day[::14]})  # all on one weekday
+    assert np.diff(rising).min() >= -1e-9 < 5 < np.ptp(rising)
+    assert np.diff(falling).max() <= 1e-9 < 3 < np.ptp(falling)
+    assert np.diff(later).min() >= -1e-9
+
+
+def test_class_weights_move_the_odds():
+    X, y = np.zeros((200, 1)), ["no"] * 160 + ["yes"] * 40
+    for weight, share in (None, 0.2), ("balanced", 0.5), ({"yes": 16}, 0.8):
+        assert FuzzyClassifier(class_weight=weight).fit(X, y).predict_proba(X[:1])[0, 1] == pytest.approx(
+            share, abs=0.02
+        )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"monotonic_cst": {"sise": 1}}, "Did you mean 'size'"),
+        ({"monotonic_cst": {"size": 2}}, "not 2 for 'size'"),
+        ({"monotonic_cst": [1]}, "each of 6 columns"),
+        ({"class_weight": "even"}, "'balanced'"),
+        ({"class_weight": {"yes": 2}}, "'yes', which is no class"),
+    ],
+)
+def test_a_bad_constraint_or_weight_is_named(settings, message):
+    X, y = shells(50)
+    with pytest.raises(fz.FuzzyError, match=message):
+        FuzzyClassifier(**settings).fit(X, y > 3)
+
+
 def test_gaps_stand_for_the_rows_that_they_resemble():
     y = np.linspace(0, 10, 400)
     X = pd.DataFrame({"a": np.where((y > 9) & (np.arange(400) % 2 == 0), np.nan, y)})
@@ -64,7 +132,7 @@ def test_gaps_stand_for_the_rows_that_they_resemble():
 
 
 @pytest.mark.parametrize(
-    ("column", "message"), [(pd.date_range("2020", periods=50), "dates"), ([*range(49), "?"], "not a number")]
+    ("column", "message"), [(pd.timedelta_range("1h", periods=50), "times"), ([*range(49), "?"], "not a number")]
 )
 def test_unreadable_columns_are_named(column, message):
     with pytest.raises(fz.FuzzyError, match=f"'a'.*{message}"):
@@ -74,10 +142,10 @@ def test_unreadable_columns_are_named(column, message):
 def test_own_terms_and_rules_stay():
     X, y = shells(300)
     size = fz.Variable("size", (0, 10), {"small": fz.Triangle(0, 0, 10), "big": fz.Triangle(0, 10, 10)})
-    rule = "if size is big and sex is infant then age is about 5 with 0.5"
+    rule = "if size is big and sex is infant then add 5 to age"
     model = FuzzyRegressor(6, variables=[size], rules=rule, random_state=0).fit(X, y)
     assert rule in list(model.rules_table_.rule)
-    assert "big: Triangle(0, 10, 10)" in model.describe()
+    assert "small 0, big 10" in model.describe()
     row = model.rules_table_.set_index("rule").loc[rule]
     assert row.support == pytest.approx((X["size"] / 10 * (X.sex == "infant")).mean())
 

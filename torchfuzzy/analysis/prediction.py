@@ -14,6 +14,11 @@ from torchfuzzy.spec import Variable
 
 
 @torch.no_grad()
+def outputs_of(model: Model, x: np.ndarray) -> np.ndarray:
+    """The model's result for rows that are encoded already."""
+    return model(on_device(torch.from_numpy(x), model.device)).cpu().numpy()
+
+
 def evaluate(model: Model, table: Any) -> np.ndarray:
     """The model's result, ``(rows, columns)``, worked out a chunk at a time."""
     system = declared(model)
@@ -21,7 +26,7 @@ def evaluate(model: Model, table: Any) -> np.ndarray:
     result = np.empty((len(frame), sum(output.columns for output in system.outputs)))
     for rows in chunks(*frame.shape):
         x = encoding.encode(system.inputs, frame.iloc[rows])
-        result[rows] = model(on_device(x, model.device)).cpu().numpy()
+        result[rows] = outputs_of(model, x.numpy())
     return result
 
 

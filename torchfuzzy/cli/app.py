@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +11,14 @@ from typing import Annotated
 import typer
 
 import torchfuzzy as fz
+from torchfuzzy.cli.learner_options import LearnerOptions
 from torchfuzzy.cli.methods import DEFAULT_METHOD, METHODS, TASKS, check_options
 from torchfuzzy.cli.options import AsJson, Data, Dialect, Model, NoFallback, NoFill, Resolution, Seed, reads_table
 from torchfuzzy.cli.outputs import MODEL_SUFFIXES, check_output, check_text_output, writer_options
 from torchfuzzy.cli.stopping import stopped_by_signals
 from torchfuzzy.cli.terminal import say
 from torchfuzzy.data.settings import ReadSettings
+from torchfuzzy.data.wording import TableWarning
 from torchfuzzy.errors import FuzzyError, check_choice
 
 app = typer.Typer(
@@ -27,6 +30,7 @@ app = typer.Typer(
 )
 
 _TUNERS = ("gradient", "annealing", "both")
+_LOSSES = ("auto", "squared_error", "poisson", "gamma", "quantile")
 _METHODS = "; ".join(f"{name}: {method.summary}" for name, method in METHODS.items())
 
 
@@ -38,7 +42,7 @@ def _version(asked: bool) -> None:
 
 def _refuse(reason: str, **flags: object) -> None:
     for name, value in flags.items():
-        if value:
+        if value is not None:
             raise FuzzyError(f"--{name.replace('_', '-')} {reason}.")
 
 
@@ -57,8 +61,18 @@ def fit(
     out: Annotated[Path, typer.Option(metavar="MODEL.json", help="Where to save it: .json, .fis or .fll.")],
     method: Annotated[str | None, typer.Option(metavar="|".join(METHODS), help=f"{_METHODS}.")] = None,
     task: Annotated[str | None, typer.Option(metavar="|".join(TASKS), help="By default, told from the target.")] = None,
-    max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most rules (auto: 20).")] = None,
+    max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most rules (auto: 20+).")] = None,
     max_conditions: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most per rule (auto: 3).")] = None,
+    loss: Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(_LOSSES)}.")] = None,
+    quantile: Annotated[float | None, typer.Option(metavar="SHARE", help="Predict this quantile, such as 0.9.")] = None,
+    class_weight: Annotated[
+        list[str] | None, typer.Option(metavar="balanced|CLASS=N", help="How much a class counts. Repeatable.")
+    ] = None,
+    increasing: Annotated[list[str] | None, typer.Option(metavar="A,B", help="These never lower the result.")] = None,
+    decreasing: Annotated[list[str] | None, typer.Option(metavar="A,B", help="These never raise the result.")] = None,
+    ordered: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=A,B", help="A column's categories, lowest first. Repeatable.")
+    ] = None,
     seed: Seed = 0,
     columns: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use only these inputs.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
@@ -80,8 +94,9 @@ def fit(
     """Learn or tune rules, print them with a held-out score, and save them."""
     check_output(out, data, *([source] if source else []))
     options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
+    learner = LearnerOptions(max_rules, max_conditions, loss, quantile, class_weight, increasing, decreasing, ordered)
     if source is not None:
-        _refuse("does not go with --from", method=method, task=task, max_rules=max_rules, max_conditions=max_conditions)
+        _refuse("does not go with --from", method=method, task=task, **learner.given())
         _refuse("does not go with --from", columns=columns, drop=drop, categorical=categorical)
         check_choice("way to tune", tune or _TUNERS[0], _TUNERS)
 
@@ -92,8 +107,9 @@ def fit(
         return
     _refuse("needs --from, the system to tune", tune=tune, freeze=freeze, freeze_rule=freeze_rule)
     method = DEFAULT_METHOD if method is None else method
-    limits = {name: most for name, most in (("max_rules", max_rules), ("max_conditions", max_conditions)) if most}
-    check_options(method, task, limits, bool(categorical))
+    check_options(method, task, learner.given(), bool(categorical))
+    if loss is not None:
+        check_choice("loss", loss, _LOSSES)
     if out.suffix.lower() != ".json":
         options["fill"] = False  # the learner chose the fills unasked, and the notes list them
         if method == "rough" and not no_fallback:
@@ -111,10 +127,10 @@ def fit(
         settings,
         tasks=chosen.tasks,
         text_inputs=chosen.text_inputs,
-        task=task,
-        categorical=categorical or (),
+        task=learner.task(task),
+        categorical=[*(categorical or ()), *learner.orders()],
     )
-    run(training, method, limits, seed, out, options, as_json=as_json)
+    run(training, method, learner, seed, out, options, as_json=as_json)
 
 
 @app.command()
@@ -220,7 +236,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:
-        with stopped_by_signals():
+        # The commands count these cases, and report them as notes.
+        with stopped_by_signals(), warnings.catch_warnings(action="ignore", category=TableWarning):
             app(args=arguments, prog_name="torchfuzzy")
     except (FuzzyError, OSError) as error:
         cause = str(error)

@@ -1,5 +1,6 @@
 """The learners that ``--method`` offers."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from torchfuzzy.data.settings import TASKS
@@ -18,7 +19,7 @@ class Method(NamedTuple):
         classifier: The estimator for a target of class labels.
         text_inputs: Whether it takes columns of text, as categories.
         grid: Whether its rules are cells of a grid, which limits the number of inputs.
-        limits: The limits on the model's size that its estimators take.
+        options: The learner's options that it takes, by their names in Python.
     """
 
     summary: str
@@ -26,7 +27,7 @@ class Method(NamedTuple):
     classifier: str | None = None
     text_inputs: bool = False
     grid: bool = False
-    limits: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
 
     @property
     def tasks(self) -> list[str]:
@@ -40,20 +41,29 @@ METHODS = {
         regressor="FuzzyRegressor",
         classifier="FuzzyClassifier",
         text_inputs=True,
-        limits=("max_rules", "max_conditions"),
+        options=(
+            "max_rules",
+            "max_conditions",
+            "loss",
+            "quantile",
+            "class_weight",
+            "increasing",
+            "decreasing",
+            "ordered",
+        ),
     ),
-    "ssf": Method("annealed terms, pruned rules", regressor="SSFRegressor", grid=True, limits=("max_rules",)),
+    "ssf": Method("annealed terms, pruned rules", regressor="SSFRegressor", grid=True, options=("max_rules",)),
     "wang-mendel": Method("even terms, a rule for each occupied cell", regressor="WangMendelRegressor", grid=True),
     "rough": Method("classes, from c-means terms and rough-set reduction", classifier="RoughFuzzyClassifier"),
 }
 DEFAULT_METHOD = "auto"
 
 
-def check_options(name: str, task: str | None, limits: dict[str, int], categorical: bool) -> None:
+def check_options(name: str, task: str | None, given: Collection[str], categorical: bool) -> None:
     """Refuse an unknown method, and options that the method has no use for."""
     check_choice("method", name, METHODS)
     method = METHODS[name]
-    unusable = [f"--{limit.replace('_', '-')}" for limit in limits if limit not in method.limits]
+    unusable = [f"--{option.replace('_', '-')}" for option in given if option not in method.options]
     if task is not None:
         check_choice("task", task, TASKS)
         if task not in method.tasks:

@@ -15,12 +15,21 @@ from pandas.api.types import infer_dtype
 
 from torchfuzzy.data.cells.dates import are_dates
 from torchfuzzy.data.cells.notation import EITHER, bare, matches, plain
-from torchfuzzy.data.encoding import numbers
+from torchfuzzy.data.encoding import as_text, numbers, parsed_numbers
+from torchfuzzy.errors import FuzzyError
 
 MAX_CATEGORIES = 30
+"""A column of text with more different values than this holds numbers if nearly all are numbers."""
+MIN_SHARED_ROWS = 10
+"""A model holds no value that fewer rows share."""
+
 _MIN_ROWS_FOR_IDENTIFIER = 10
-_TIME_DTYPES = frozenset({"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"})
-_IDENTIFIER_WORDS = frozenset({"id", "idx", "index", "key", "rowid", "unnamed"})
+_CELLS_TO_JUDGE = 1000
+_DATE_DTYPES = frozenset({"date", "datetime", "datetime64", "period"})
+_IDENTIFIER_WORDS = frozenset({"id", "rowid", "unnamed"})
+_COUNTER_WORDS = frozenset({"idx", "index", "key"})  # these also end the names of quantities
+_ROW_WORDS = frozenset({"row", "record", "primary"})
+_WITH_UNIT = r"^[-+]?\d[\d.,]*\s*([^\d\s@.,][^\d@]{0,9})$"
 
 
 class ColumnType(Enum):
@@ -61,39 +70,62 @@ def column_type(column: pd.Series) -> ColumnType:
     ['NUMBER', 'NUMBER_AS_TEXT', 'CATEGORY', 'IDENTIFIER']
     """
     inferred = infer_dtype(column, skipna=True)
-    if inferred in _TIME_DTYPES:
+    if inferred in _DATE_DTYPES:
         return ColumnType.DATE
+    if inferred in ("time", "timedelta", "timedelta64"):
+        raise FuzzyError(
+            f"Column {column.name!r} holds times with no date. Convert it to numbers, such as hours, or leave it out."
+        )
     if inferred in ("boolean", "categorical"):
         return _label_type(column)
     is_text = column.dtype.kind not in "fiuc"
-    if is_text and not _holds_numbers(column):
-        return _label_type(column)
+    if is_text:
+        distinct = _distinct(column)
+        if not _are_numbers(distinct):
+            return ColumnType.DATE if are_dates(as_text(distinct)) else _label_type(column)
     if _is_row_counter(column):
         return ColumnType.IDENTIFIER
     return ColumnType.NUMBER_AS_TEXT if is_text else ColumnType.NUMBER
 
 
-def _holds_numbers(column: pd.Series) -> bool:
+def _distinct(column: pd.Series) -> pd.Series:
+    """The first of a column's different values."""
     try:
-        distinct = pd.Series(column.dropna().unique(), dtype=object)
+        return pd.Series(column.dropna().unique()[:_CELLS_TO_JUDGE], dtype=object)
     except TypeError:
         raise TypeError(
             f"Column {column.name!r} holds a container, but each cell of the argument must be a string or a number."
         ) from None
-    parsed = pd.to_numeric(distinct.iloc[:1000], errors="coerce").notna()
-    return bool(parsed.all() or (len(distinct) > MAX_CATEGORIES and parsed.mean() > 0.9))
+
+
+def _are_numbers(distinct: pd.Series) -> bool:
+    parsed = ~np.isnan(parsed_numbers(distinct))
+    if parsed.all():
+        return True
+    return len(distinct) > MAX_CATEGORIES and (parsed | matches(bare(as_text(distinct)), EITHER)).mean() > 0.9
 
 
 def _label_type(column: pd.Series) -> ColumnType:
-    """Labels are an identifier if nearly every row has its own."""
-    is_identifier = column.nunique() >= max(_MIN_ROWS_FOR_IDENTIFIER, 0.95 * column.count())
-    return ColumnType.IDENTIFIER if is_identifier else ColumnType.CATEGORY
+    """Labels are an identifier if they are many and all rare. Quantities with one unit, such as 12 kg, are refused."""
+    counts = column.value_counts()
+    is_ordered = getattr(column.dtype, "ordered", False)
+    if is_ordered or (counts > 0).sum() < _MIN_ROWS_FOR_IDENTIFIER or counts.max() >= MIN_SHARED_ROWS:
+        return ColumnType.CATEGORY
+    cells = _distinct(column).astype(str)
+    units = cells.str.extract(_WITH_UNIT, expand=False)
+    if (units == units.iloc[0]).all():
+        raise FuzzyError(
+            f"Column {column.name!r} holds numbers with a unit, such as {cells.iloc[0]!r}. "
+            "Convert it to numbers, or leave it out."
+        )
+    return ColumnType.IDENTIFIER
 
 
 def _is_row_counter(column: pd.Series) -> bool:
-    """Whether the numbers are whole and all different, under a name such as ``customerID``."""
+    """Whether the numbers are whole and all different, under a name such as ``customerID`` or ``row index``."""
     words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(column.name))}
-    if words.isdisjoint(_IDENTIFIER_WORDS) or len(column) < _MIN_ROWS_FOR_IDENTIFIER:
+    names_counter = bool(words & _COUNTER_WORDS) and words <= _COUNTER_WORDS | _ROW_WORDS
+    if not (names_counter or words & _IDENTIFIER_WORDS) or len(column) < _MIN_ROWS_FOR_IDENTIFIER:
         return False
     values = numbers(column)
     return bool(np.all(values == values.round())) and len(pd.unique(values)) == len(values)

@@ -1,31 +1,114 @@
 """A table as the numbers that a model takes."""
 
+import warnings
 from collections.abc import Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 
+from torchfuzzy.data.cells import notation
+from torchfuzzy.data.cells.dates import local_moments, need_order, order_shown
+from torchfuzzy.data.cells.spelling import TRUTHS, category_key
 from torchfuzzy.data.frames import as_frame, is_unnamed, select
-from torchfuzzy.errors import FuzzyError
+from torchfuzzy.data.wording import TableWarning
+from torchfuzzy.errors import FuzzyError, shown
 from torchfuzzy.spec import Variable
+from torchfuzzy.spec.additive_printing import EPOCH
+from torchfuzzy.spec.names import number_text
+
+DATE_CATEGORIES = {
+    "weekday": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
+    "month": (
+        *("January", "February", "March", "April", "May", "June"),
+        *("July", "August", "September", "October", "November", "December"),
+    ),
+}
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def as_text(cells: Any) -> pa.ChunkedArray:
+    """Any cells as trimmed text."""
+    return pa.chunked_array([[str(cell).strip() for cell in cells]], pa.string())
+
+
+def _refuse(column: pd.Series, unread: np.ndarray, fault: str) -> None:
+    """Raise an error for the first ``unread`` cell that is no gap, if there is one."""
+    for row in np.flatnonzero(unread & column.notna().to_numpy())[:1].tolist():
+        cell = column.iloc[row : row + 1].tolist()[0]
+        raise FuzzyError(f"Column {column.name!r} has {cell!r} in row {column.index[row]}, which {fault}.")
+
+
+def parsed_numbers(cells: pd.Series) -> np.ndarray:
+    """Each cell's number, or NaN. Text may have a currency and commas between thousands.
+
+    >>> parsed_numbers(pd.Series([7, "$12,345.5", "1,5"])).tolist()
+    [7.0, 12345.5, nan]
+    """
+    values = pd.to_numeric(cells.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan, copy=True)
+    unread = np.flatnonzero(np.isnan(values) & cells.notna().to_numpy())
+    if len(unread):
+        text = notation.bare(as_text(cells.iloc[unread]))
+        is_number = notation.matches(text, notation.NUMBER["point"])
+        values[unread[is_number]] = notation.convert(text.filter(is_number), "point")
+    return values
 
 
 def numbers(column: pd.Series) -> np.ndarray:
-    """A column as float64, with NaN for gaps. Any other cell that is no number is refused."""
+    """A column as float64, with NaN for gaps and 1 for true. Any other cell that is no number is refused."""
     if column.dtype.kind in "fiub":
         return column.to_numpy(np.float64, na_value=np.nan)
     if column.dtype.kind in "mMc":
         raise FuzzyError(f"Column {column.name!r} holds {column.dtype} values. Convert it to real numbers.")
-    values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    for row in np.flatnonzero(np.isnan(values) & column.notna().to_numpy())[:1].tolist():
-        raise FuzzyError(
-            f"Column {column.name!r} has {column.iloc[row]!r} in row {column.index[row]}, which is not a number. "
-            "Correct it, or leave the column out."
-        )
+    values = parsed_numbers(column)
+    unread = np.isnan(values)
+    values[unread] = [TRUTHS.get(str(cell).strip().lower(), np.nan) for cell in column[unread]]
+    _refuse(column, np.isnan(values), "is not a number with a decimal point. Correct it, or leave the column out")
     return values
+
+
+def dates(column: pd.Series) -> pd.Series:
+    """A column as datetime64, in the time that its cells show. Any other cell that is no gap is refused."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind == "M":
+        return pd.Series(pd.DatetimeIndex(column).tz_localize(None), column.index, name=column.name)
+    places, cells = pd.factorize(column)
+    text = as_text(cells)
+    order = order_shown(text)
+    if order is None:
+        doubtful = np.append(need_order(text), False)[places]
+        _refuse(column, doubtful, "could have the day or the month first. Convert it with pandas.to_datetime")
+    moments = np.append(local_moments(text, order or "dmy"), np.datetime64("NaT", "us"))[places]
+    _refuse(column, np.isnat(moments), "is not a date. Write it as 2011-01-07, or leave the cell empty")
+    return pd.Series(moments, column.index, name=column.name)
+
+
+def date_part(moments: pd.Series, part: str) -> pd.Series:
+    """The ``"weekday"`` or ``"month"`` of :func:`dates` by name, or their ``"trend"`` in days since 1970.
+
+    >>> moments = dates(pd.Series(["1970-02-01 12:00"]))
+    >>> [date_part(moments, part).tolist() for part in ("weekday", "month", "trend")]
+    [['Sunday'], ['February'], [31.5]]
+    """
+    if part == "trend":
+        return (moments - EPOCH) / pd.Timedelta(days=1)
+    places = moments.dt.day_of_week if part == "weekday" else moments.dt.month - 1
+    names = pd.Categorical.from_codes(places.fillna(-1).to_numpy(int), pd.Index(DATE_CATEGORIES[part]))
+    return pd.Series(names, moments.index)
+
+
+def value_text(variable: Variable, value: float) -> str:
+    """An input's number as a table would hold it: a category's name, a date or the number."""
+    if variable.is_categorical:
+        return next((name for name, term in variable.terms.items() if term.middle == value), "no category")
+    if variable.date_part == "trend":
+        return str(np.datetime64(EPOCH) + np.timedelta64(round(value * 86400), "s"))[:19].removesuffix("T00:00:00")
+    return number_text(value)
 
 
 def label(value: Any) -> str:
@@ -36,15 +119,27 @@ def label(value: Any) -> str:
 
 
 def codes(column: pd.Series, variable: Variable) -> np.ndarray:
-    """A column as the numbers of a variable's categories: NaN for a gap, and -1 for an unknown category."""
-    places, values = pd.factorize(column)
-    known = [variable.terms[name].middle if (name := label(value)) in variable.terms else -1 for value in values]
-    return np.array([*known, np.nan], dtype=np.float64)[places]
+    """A column as the numbers of a variable's categories: NaN for a gap, and -1 for an unknown category.
+
+    An exact match wins. Otherwise type, letter case and spaces do not count, so ``1`` and ``"TRUE"`` are ``True``.
+    """
+    places, cells = pd.factorize(column)
+    names = list(map(label, cells))
+    known = {name: term.middle for name, term in variable.terms.items()}
+    if others := set(names) - set(known):
+        by_key = {category_key(name): code for name, code in reversed(known.items())}
+        known |= {name: by_key.get(category_key(name), -1) for name in others}
+    return np.array([*(known[name] for name in names), np.nan], dtype=np.float64)[places]
+
+
+def input_values(column: pd.Series, variable: Variable) -> np.ndarray:
+    """One of :func:`read`'s columns as the numbers that the model takes."""
+    return codes(column, variable) if variable.is_categorical else numbers(column)
 
 
 def _has_numerals(variable: Variable) -> bool:
-    """Whether some category is named by a number."""
-    return bool(pd.to_numeric(pd.Series(list(variable.terms)), errors="coerce").notna().any())
+    """Whether some category is named by a number, or by true or false."""
+    return not all(isinstance(category_key(name), str) for name in variable.terms)
 
 
 def _category_names(column: pd.Series, variable: Variable) -> pd.Series:
@@ -76,14 +171,75 @@ def with_category_names(inputs: Sequence[Variable], frame: pd.DataFrame, *, nume
     return frame
 
 
+def column_name(variable: Variable) -> str:
+    """The table's column that an input is read from."""
+    return variable.column or variable.name
+
+
+def needed_columns(inputs: Sequence[Variable]) -> list[str]:
+    """The columns that a table must have. An input with no terms needs none."""
+    return list(dict.fromkeys(column_name(variable) for variable in inputs if variable.terms))
+
+
+def _is_date_part(column: pd.Series) -> bool:
+    """Whether a column is one that :func:`date_part` gives."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return tuple(column.cat.categories) in DATE_CATEGORIES.values()
+    return column.infer_objects().dtype.kind in "fiu"
+
+
+def _derived_columns(inputs: Sequence[Variable], frame: pd.DataFrame) -> dict[str, Any]:
+    """The inputs that are no column of ``frame`` yet: the parts of its dates, and gaps for those with no terms."""
+    present = set(map(str, frame.columns))
+    moments: dict[str, pd.Series] = {}
+    derived: dict[str, Any] = {}
+    for variable in inputs:
+        source = column_name(variable)
+        if not variable.terms and variable.name not in present:
+            derived[variable.name] = np.nan
+        if not variable.terms or variable.date_part is None:
+            continue
+        if variable.name in present and source not in present:
+            continue
+        column = select(frame, [source]).iloc[:, 0]
+        if variable.name in present and _is_date_part(column):
+            continue
+        if source not in moments:
+            moments[source] = dates(column)
+        derived[variable.name] = date_part(moments[source], variable.date_part).array
+    return derived
+
+
 def read(inputs: Sequence[Variable], table: Any) -> pd.DataFrame:
-    """A column for each of ``inputs``, with categories by name. An array may give them by number, as a tensor does."""
+    """A column for each of ``inputs``, with categories by name and dates as their parts. It reads its own result.
+
+    An array has a column for each input, and may give categories by number, as a tensor does.
+    """
     names = [variable.name for variable in inputs]
-    frame = as_frame(table, names)
-    if not is_unnamed(frame, names):
-        return select(frame, names)
-    is_numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes)
-    return with_category_names(inputs, select(frame, names), numerals=is_numeric)
+    frame = as_frame(table, list(map(column_name, inputs)))
+    if is_unnamed(frame, names):
+        is_numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes)
+        frame = with_category_names(inputs, select(frame, names), numerals=is_numeric)
+    if derived := _derived_columns(inputs, frame):
+        frame = frame.rename(columns=str)
+        for name, column in derived.items():
+            frame[name] = column
+    return select(frame, names)
+
+
+def _warn_of_surprises(variable: Variable, column: pd.Series, encoded: np.ndarray) -> None:
+    """Warn of a category that the model does not know, and of a gap where training saw none."""
+    messages = []
+    if variable.is_categorical and (unknown := encoded == -1).any():
+        messages.append(
+            f"{variable.name!r} has a category that the model does not know, such as "
+            f"{shown(label(column.iloc[unknown.argmax()]))}. It matches none of the model's categories."
+        )
+    if variable.warn_if_missing and variable.default is not None and np.isnan(encoded).any():
+        fill = value_text(variable, variable.default)
+        messages.append(f"{variable.name!r} has a gap, and the training table had none. It is taken to be {fill}.")
+    for message in messages:
+        warnings.warn(message, TableWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 def encode(inputs: Sequence[Variable], table: Any) -> torch.Tensor:
@@ -92,7 +248,8 @@ def encode(inputs: Sequence[Variable], table: Any) -> torch.Tensor:
     result = np.zeros((len(inputs), len(frame)))
     for row, variable, (_, column) in zip(result, inputs, frame.items(), strict=True):
         if variable.terms:
-            row[:] = codes(column, variable) if variable.is_categorical else numbers(column)
+            row[:] = input_values(column, variable)
+            _warn_of_surprises(variable, column, row)
     return torch.from_numpy(result).T
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from torchfuzzy.data.cells.labels import LabelReader
 from torchfuzzy.data.cells.numbers import NumberReader
-from torchfuzzy.data.encoding import out_of_range
+from torchfuzzy.data.encoding import column_name, needed_columns, out_of_range, read, value_text
 from torchfuzzy.data.files.names import find_column
 from torchfuzzy.data.files.rows import Rows
 from torchfuzzy.data.files.table import Table
@@ -27,52 +27,71 @@ def _match(inputs: Sequence[str], table: Table) -> dict[str, int]:
 
 
 class InputReader:
-    """Reads a model's inputs from a table, and counts the cells that the model does not cover."""
+    """Reads a model's inputs from a table, and counts the cells that the model does not cover.
 
-    def __init__(self, variables: Sequence[Variable], table: Table) -> None:
+    An additive model's ranges end at its outer terms, so a number beyond them is ordinary, and is not counted.
+    """
+
+    def __init__(self, variables: Sequence[Variable], table: Table, *, is_additive: bool = False) -> None:
+        self._is_additive = is_additive
         self.variables = variables
-        self.columns = _match([variable.name for variable in variables], table)
-        numeric = {v.name: self.columns[v.name] for v in variables if v.terms and not v.is_categorical}
-        self.numbers = NumberReader(table, numeric)
+        self.columns = _match(needed_columns(variables), table)
+        self._used = [variable for variable in variables if variable.terms]
+        numeric = [column_name(v) for v in self._used if v.date_part or not v.is_categorical]
+        calendar = {self.columns[column_name(v)] for v in self._used if v.date_part}
+        self.numbers = NumberReader(table, {name: self.columns[name] for name in numeric}, calendar=calendar)
         self.labels = LabelReader(table)
         self.clamped = Counter[str]()
         self.unknown = Counter[str]()
+        self.filled = Counter[str]()
         self._first_unknown: dict[str, str] = {}
 
     def read(self, rows: Rows) -> pd.DataFrame:
         """A column for each input. One with no terms is not read, and is all NaN."""
-        numbers = self.numbers.read(rows)
-        frame = {}
-        for variable in self.variables:
-            name = variable.name
+        columns = dict(self.numbers.read(rows).items())
+        for variable in self._used:
+            if variable.date_part:
+                continue
+            at = self.columns[variable.name]
+            takes_years = variable.range[1] > 1000 and variable.range[0] < 3000
             if variable.is_categorical:
-                frame[name] = self.labels.match(rows, self.columns[name], variable.terms)
-                unknown = frame[name][~frame[name].isin(list(variable.terms))].dropna()
-                if len(unknown):
-                    self.unknown[name] += len(unknown)
-                    self._first_unknown.setdefault(name, unknown.iloc[0])
-            elif variable.terms:
-                frame[name] = numbers[name]
-                takes_years = variable.range[1] > 1000 and variable.range[0] < 3000
-                if self.columns[name] in self.numbers.dates and not takes_years:
-                    reason = "is a date, but the model takes a number there that is not a year."
-                    self.numbers.refuse(rows, self.columns[name], frame[name].notna().to_numpy(), reason)
-                if variable.clamp and (outside := int(out_of_range(frame[name], variable).sum())):
-                    self.clamped[name] += outside
-        return pd.DataFrame(frame, index=rows.numbers).reindex(columns=list(self.columns))
+                columns[variable.name] = self.labels.match(rows, at, variable.terms)
+            elif at in self.numbers.dates and not takes_years:
+                reason = "is a date, but the model takes a number there that is not a year."
+                self.numbers.refuse(rows, at, columns[variable.name].notna().to_numpy(), reason)
+        frame = read(self.variables, pd.DataFrame(columns, rows.numbers, pd.Index(list(columns), dtype=object)))
+        for variable in self._used:
+            self._count(variable, frame[variable.name])
+        return frame
+
+    def _count(self, variable: Variable, column: pd.Series) -> None:
+        name = variable.name
+        outside = column[out_of_range(column, variable)]
+        if len(outside) and variable.is_categorical:
+            self.unknown[name] += len(outside)
+            self._first_unknown.setdefault(name, outside.iloc[0])
+        elif len(outside) and variable.clamp and not self._is_additive:
+            self.clamped[name] += len(outside)
+        if variable.warn_if_missing and column.hasnans:
+            self.filled[name] += int(column.isna().sum())
 
     def notes(self, count: int) -> Iterator[str]:
         """What to tell the user after ``count`` rows."""
         rows = counted(count, "row")
-        for variable in self.variables:
+        for variable in self._used:
             name = variable.name
-            if self.columns[name] in self.numbers.dates:
+            if not variable.date_part and self.columns[name] in self.numbers.dates:
                 yield f"{name!r} holds dates, which are read as decimal years."
             if name in self.clamped:
                 low, high = variable.range
                 yield (
                     f"{name!r} is outside the model's range, {low:g} to {high:g}, in "
                     f"{self.clamped[name]:,} of {rows}. The nearest end stands in."
+                )
+            if name in self.filled and variable.default is not None:
+                yield (
+                    f"{name!r} is missing in {self.filled[name]:,} of {rows}, and never was in training. "
+                    f"It is taken to be {value_text(variable, variable.default)}."
                 )
             if name in self.unknown:
                 yield (

@@ -59,7 +59,7 @@ class TrainingData:
         return self.columns_left_out | dict.fromkeys(identifiers, "an identifier")
 
 
-def _positions(options: Sequence[str], names: Sequence[str]) -> list[int]:
+def positions(options: Sequence[str], names: Sequence[str]) -> list[int]:
     """The columns that ``options`` name. Each is a whole name, or several joined by commas."""
     keys = set(map(name_key, names))
     parts = (part for text in options for part in ([text] if name_key(text) in keys else text.split(",")))
@@ -90,17 +90,17 @@ def load(
 ) -> TrainingData:
     """Read ``path`` for a fit. The inputs are the columns in ``only``, or else all named ones, less ``drop``.
 
-    The learner can do ``tasks``, and ``text_inputs`` says whether it takes categories. With no ``task``, the learner
-    or else the target decides it. The inputs in ``categorical`` are read as labels.
+    The learner can do ``tasks``, and ``text_inputs`` says whether it takes categories and dates. With no ``task``,
+    the learner or else the target decides it. The inputs in ``categorical`` are read as labels.
     """
     table = Table(path, [target], settings)
     names = table.names
     target_at = find_column(target, names)
-    chosen = _positions(only, names)
-    dropped = _positions(drop, names)
+    chosen = positions(only, names)
+    dropped = positions(drop, names)
     if target_at in dropped:
         raise FuzzyError(f"{names[target_at]!r} is the target, so --drop cannot leave it out.")
-    declared = _positions(categorical, names)
+    declared = positions(categorical, names)
     if target_at in declared:
         raise FuzzyError(f"{names[target_at]!r} is the target. To read it as classes, give --task classification.")
     candidates = [at for at in chosen or range(len(names)) if names[at] and at not in (target_at, *dropped)]
@@ -140,11 +140,12 @@ def load(
     labelled = [
         name for name, at in columns.items() if (classes if at == target_at else types[at] is ColumnType.CATEGORY)
     ]
-    reader = NumberReader(table, {name: at for name, at in columns.items() if name not in labelled}, advice)
+    calendar = [at for at in used if text_inputs and types[at] is ColumnType.DATE]
+    reader = NumberReader(table, {name: at for name, at in columns.items() if name not in labelled}, advice, calendar)
     labels = LabelReader(table)
     frame = reader.read(rows)
     spellings = {}
-    refuse_totals(rows, frame)
+    refuse_totals(rows, frame.select_dtypes("number"))
     for name in labelled:
         frame[name], merged = labels.read(rows, columns[name])
         if merged:
@@ -175,5 +176,5 @@ def load(
         spellings,
         reason,
         tuple(names[at] for at in mixed),
-        tuple(names[at] for at in reader.dates),
+        tuple(names[at] for at in reader.dates if at not in calendar),
     )

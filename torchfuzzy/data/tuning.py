@@ -8,7 +8,7 @@ import torch
 
 from torchfuzzy.data.cells.numbers import NumberReader
 from torchfuzzy.data.cells.totals import refuse_totals
-from torchfuzzy.data.encoding import encode
+from torchfuzzy.data.encoding import encode, needed_columns
 from torchfuzzy.data.files.names import find_column, name_key
 from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.inputs import InputReader
@@ -43,9 +43,9 @@ def _target_names(system: System, target: str) -> list[str]:
 def read_tuning_data(system: System, path: Path, target: str, settings: ReadSettings) -> TuningData:
     """The rows of ``path`` that have every target, and every input that the system cannot fill."""
     targets = _target_names(system, target)
-    table = Table(path, [*(variable.name for variable in system.inputs), *targets], settings)
+    table = Table(path, [*needed_columns(system.inputs), *targets], settings)
     rows = table.read()
-    reader = InputReader(system.inputs, table)
+    reader = InputReader(system.inputs, table, is_additive=system.is_additive)
     columns = {name: find_column(name, table.names) for name in targets}
     for name, at in columns.items():
         if at in reader.columns.values():

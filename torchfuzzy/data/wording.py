@@ -1,6 +1,10 @@
-"""Counts and lists in messages."""
+"""Counts and lists in messages, and the class of warnings about a table."""
 
 from collections.abc import Sequence
+
+
+class TableWarning(UserWarning):
+    """A table holds what the model never saw: an unknown category, or a gap."""
 
 
 def counted(count: int, noun: str) -> str:

@@ -94,29 +94,36 @@ class RuleEstimator(BaseEstimator):
                 if count > 1:
                     raise FuzzyError(f"The table has {count} columns called {name!r}. Rename or drop one.")
             validate_data(self, X if unnamed else frame, skip_check_array=True)
+        self._columns = list(frame.columns)
         check_consistent_length(frame, y if hasattr(y, "__len__") else np.asarray(y))
         return frame
 
     def _frame(self, X: Any) -> pd.DataFrame:
-        """The model's inputs: by name from a table with column names, else by position."""
+        """The model's inputs: by name from a table with column names, else by their place in the training table."""
         check_is_fitted(self)
-        names = self.model_.input_names
-        if not isinstance(X := _as_pandas(X, names), pd.DataFrame):
-            X = pd.DataFrame(self._array(X, reset=False), columns=list(names), copy=False)
-        elif not set(names) <= set(map(str, X.columns)) and (
-            isinstance(X.columns, pd.RangeIndex) or not hasattr(self, "feature_names_in_")
-        ):
+        inputs = self.model_.runtime.system.inputs
+        if not isinstance(X := _as_pandas(X, self._columns), pd.DataFrame):
+            X = pd.DataFrame(self._array(X, reset=False), columns=self._columns, copy=False)
+        elif isinstance(X.columns, pd.RangeIndex) or not self._has_names_of(X):
             validate_data(self, X, reset=False, skip_check_array=True)  # warns that names go unmatched
-            X = X.set_axis(list(names), axis=1)
+            X = X.set_axis(self._columns, axis=1)
         else:
-            return frames.select(X, names)
+            return encoding.read(inputs, X)
         # A number that could name a category does so, as it did in the training table.
-        return encoding.with_category_names(self.model_.runtime.system.inputs, X, numerals=False)
+        return encoding.with_category_names(inputs, encoding.read(inputs, X), numerals=False)
 
-    def explain(self, X: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> pd.DataFrame:
-        """Each rule's part of each prediction; see :meth:`torchfuzzy.Mamdani.explain`."""
+    def _has_names_of(self, X: pd.DataFrame) -> bool:
+        """Whether the fit's columns had names, or ``X`` uses those that they were given."""
+        present = set(map(str, X.columns))
+        needed = set(encoding.needed_columns(self.model_.runtime.system.inputs))
+        return hasattr(self, "feature_names_in_") or needed <= present
+
+    def explain(
+        self, X: Any, *, by: str = "rule", output: str | None = None, label: Any = None, scores: bool = False
+    ) -> pd.DataFrame:
+        """Each rule's or input's part of each prediction; see :meth:`torchfuzzy.Mamdani.explain`."""
         frame = self._frame(X)
-        return self.model_.explain(frame, output=output, label=label, scores=scores)
+        return self.model_.explain(frame, by=by, output=output, label=label, scores=scores)
 
 
 def _target_names(y: Any, count: int, inputs: pd.Index) -> list[str]:

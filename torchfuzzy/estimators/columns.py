@@ -1,19 +1,30 @@
-"""A table as the numbers that the learners take, with a variable for each column of categories."""
+"""A table as the numbers that the learners take, with a variable for each input."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
 from torchfuzzy.data import encoding
-from torchfuzzy.data.column_types import MAX_CATEGORIES, ColumnType, column_type
-from torchfuzzy.errors import FuzzyError
+from torchfuzzy.data.column_types import MIN_SHARED_ROWS, ColumnType, column_type
+from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.spec import Variable
-from torchfuzzy.spec.terms import Category
+from torchfuzzy.spec.names import unused_name
 
 MISSING = "missing"
+_YEAR = pd.Timedelta(days=366)
+
+
+class Inputs(NamedTuple):
+    """The variables and their numbers ``(rows, inputs)``, the categories that have an order, and the identifiers."""
+
+    variables: list[Variable]
+    x: np.ndarray
+    ordered: list[str]
+    identifiers: list[str]
 
 
 def numeric_inputs(frame: pd.DataFrame) -> torch.Tensor:
@@ -21,53 +32,86 @@ def numeric_inputs(frame: pd.DataFrame) -> torch.Tensor:
     return torch.from_numpy(np.stack([encoding.numbers(column) for _, column in frame.items()])).T
 
 
-def _categories(column: pd.Series, weights: np.ndarray) -> list[str]:
-    """The commonest categories, in sorted order."""
-    places, values = pd.factorize(column)
-    known = places >= 0
-    totals = pd.Series(np.bincount(places[known], weights[known], len(values)), [*map(encoding.label, values)])
-    commonest = totals.groupby(level=0).sum().sort_values(ascending=False, kind="stable")
-    return sorted(commonest.index[:MAX_CATEGORIES])
+def _is_ordered(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
 
 
-def _with_missing(variable: Variable) -> Variable:
-    """A categorical variable whose gaps count as a category."""
-    if variable.default is not None:
-        return variable
-    terms = dict(variable.terms)
-    code = terms.setdefault(MISSING, Category(max(term.middle for term in terms.values()) + 1)).middle
-    return replace(variable, range=(variable.range[0], max(variable.range[1], code + 1)), terms=terms, default=code)
+def _categorical(name: str, column: pd.Series, counts: np.ndarray) -> Variable | None:
+    """All the levels of an ordered column. Of any other, the categories that enough rows share, gaps included."""
+    if _is_ordered(column):
+        levels = list(map(encoding.label, column.cat.categories))
+        return Variable.categorical(name, levels) if levels else None
+    places, cells = pd.factorize(column)
+    totals = np.bincount(places + 1, counts, len(cells) + 1)  # the first is of the gaps
+    by_label = pd.Series(totals[1:], list(map(encoding.label, cells))).groupby(level=0).sum()
+    labels = sorted(by_label.index[by_label >= MIN_SHARED_ROWS])
+    if totals[0] >= MIN_SHARED_ROWS:
+        return Variable.categorical(name, dict.fromkeys([*labels, MISSING]), MISSING)
+    return Variable.categorical(name, labels) if labels else None
 
 
-def read_columns(
-    frame: pd.DataFrame, weights: np.ndarray, given: Mapping[str, Variable]
-) -> tuple[np.ndarray, dict[str, Variable], list[str]]:
-    """The table as numbers ``(rows, inputs)``, the variables that are settled by now, and the identifiers.
+def _date_inputs(
+    name: str, moments: pd.Series, taken: set[str], *, is_only_date: bool
+) -> Iterator[tuple[Variable, pd.Series]]:
+    """A date's weekday, month and trend. Within one year the months would only repeat the trend."""
+    for part, labels in encoding.DATE_CATEGORIES.items():
+        own_name = part if is_only_date and part not in taken else unused_name(f"{part} of {name}", taken)
+        variable = replace(Variable.categorical(own_name, labels), date_part=part, column=name)
+        if part != "month" or moments.max() - moments.min() > _YEAR:
+            yield variable, encoding.date_part(moments, part)
+    yield Variable(name, (0, 1), date_part="trend", column=name), encoding.date_part(moments, "trend")
 
-    A column that is not to be used is all zeros. The ``given`` variables say how their columns are read.
-    """
-    columns = np.zeros((frame.shape[1], len(frame)))
-    settled = dict(given)
-    identifiers = []
-    for row, name, (_, column) in zip(columns, map(str, frame.columns), frame.items(), strict=True):
-        if name in given:
-            row[:] = encoding.codes(column, given[name]) if given[name].is_categorical else encoding.numbers(column)
-            continue
-        match column_type(column):
-            case ColumnType.NUMBER | ColumnType.NUMBER_AS_TEXT:
-                row[:] = encoding.numbers(column)
-            case ColumnType.IDENTIFIER:
-                identifiers.append(name)
-            case ColumnType.DATE:
-                raise FuzzyError(
-                    f"Column {name!r} holds dates or times. Convert it to numbers, such as the year or the days "
-                    "since a start, or leave it out."
-                )
-            case ColumnType.CATEGORY:
-                labels = _categories(column, weights)
-                if len(labels) + column.hasnans > 1:
-                    settled[name] = Variable.categorical(name, labels)
-                    row[:] = encoding.codes(column, settled[name])
-    if np.isnan(columns).any():
-        settled = {name: _with_missing(v) if v.is_categorical else v for name, v in settled.items()}
-    return columns.T, settled, identifiers
+
+def _given_type(variable: Variable, column: pd.Series) -> ColumnType:
+    """The type of a column whose variable the user gave."""
+    if variable.date_part == "trend" or (column.dtype.kind == "M" and not variable.is_categorical):
+        return ColumnType.DATE
+    return ColumnType.CATEGORY if variable.is_categorical else ColumnType.NUMBER
+
+
+def _candidates(
+    frame: pd.DataFrame,
+    types: Mapping[str, ColumnType],
+    counts: np.ndarray,
+    given: Mapping[str, Variable],
+    taken: set[str],
+) -> Iterator[tuple[Variable, pd.Series]]:
+    """Each input, with the column of its values. A number's variable has no terms yet, and its range means nothing."""
+    is_only_date = list(types.values()).count(ColumnType.DATE) == 1
+    for name, kind in types.items():
+        column = frame[name]
+        if kind is ColumnType.DATE:
+            yield from _date_inputs(name, encoding.dates(column), taken, is_only_date=is_only_date)
+        elif kind is ColumnType.CATEGORY:
+            if variable := given.get(name) or _categorical(name, column, counts):
+                yield variable, column
+        elif kind is not ColumnType.IDENTIFIER:
+            yield Variable(name, (0, 1)), column
+
+
+def read_inputs(
+    frame: pd.DataFrame, counts: np.ndarray, given: Mapping[str, Variable], targets: Sequence[str]
+) -> Inputs:
+    """The inputs of a table whose rows count ``counts`` times each. The ``given`` variables keep their terms."""
+    names = list(frame.columns)
+    types = {
+        name: _given_type(given[name], frame[name]) if name in given else column_type(frame[name]) for name in names
+    }
+    repeats = np.ones(len(frame)) if (counts % 1).any() else counts  # a heavy row does not make its value common
+    candidates = list(_candidates(frame, types, repeats, given, {*names, *targets}))
+    if not candidates:  # a model has at least one input
+        candidates = [(Variable(names[0], (0, 1)), pd.Series(0.0, frame.index))]
+    known = [variable.name for variable, _ in candidates]
+    for name in given:
+        if name not in known:
+            raise FuzzyError(f"variables has {name!r}, which is no input column.{suggest(name, known)}")
+    variables = []
+    x = np.empty((len(candidates), len(frame)))
+    for row, (found, column) in zip(x, candidates, strict=True):
+        variable = replace(given.get(found.name, found), date_part=found.date_part, column=found.column)
+        row[:] = encoding.input_values(column, variable)
+        variables.append(variable)
+    ordered = [
+        v.name for v, (_, column) in zip(variables, candidates, strict=True) if v.is_categorical and _is_ordered(column)
+    ]
+    return Inputs(variables, x.T, ordered, [name for name in names if types[name] is ColumnType.IDENTIFIER])

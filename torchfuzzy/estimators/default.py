@@ -1,8 +1,7 @@
-"""The default estimators: a few short rules for any table."""
+"""The default estimators: a start, and a few short rules that each have an effect."""
 
-import warnings
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,112 +9,106 @@ import pandas as pd
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from torchfuzzy.errors import FuzzyError, suggest
+from torchfuzzy.analysis import prediction
+from torchfuzzy.data import encoding
+from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators.base import RuleClassifier, RuleEstimator, RuleRegressor, all_or_nothing
-from torchfuzzy.estimators.columns import read_columns
-from torchfuzzy.estimators.inputs import input_variables
-from torchfuzzy.estimators.intervals import Calibration
+from torchfuzzy.estimators.columns import read_inputs
+from torchfuzzy.estimators.constraints import class_weights, directions
+from torchfuzzy.estimators.fills import with_fills
+from torchfuzzy.estimators.intervals import measure_errors
 from torchfuzzy.estimators.rows import Rows, checked_weights
 from torchfuzzy.estimators.summary import rules_table
 from torchfuzzy.learn import grow
+from torchfuzzy.learn.additive.sampling import row_counts
 from torchfuzzy.learn.edit.annealing import Progress
-from torchfuzzy.learn.grid.extract import output_variable
-from torchfuzzy.nn import Mamdani
+from torchfuzzy.learn.partition import check_scale
 from torchfuzzy.spec import Rule, Variable
-from torchfuzzy.spec.printing import describe
 
-
-@dataclass(frozen=True)
-class _Recipe:
-    """All that a fit needs besides its rows."""
-
-    inputs: list[Variable]
-    outputs: list[Variable]
-    settings: dict[str, Any]
-
-    def __call__(self, rows: Rows, progress: Progress | None = None) -> Mamdani:
-        x, y, weights = map(torch.from_numpy, rows)
-        return grow(self.inputs, self.outputs, x, y, sample_weight=weights, progress=progress, **self.settings)
+_MEASURED_ROWS = 20_000
 
 
 class _GrownEstimator(RuleEstimator):
     """What the default regressor and classifier share."""
 
+    max_rules: int | None
+    max_conditions: int
+    monotonic_cst: Any
+    variables: Sequence[Variable] | None
+    rules: str | Sequence[str | Rule] | None
     _takes_text = True
 
-    def __init__(
-        self,
-        max_rules: int = 20,
-        max_conditions: int = 3,
-        *,
-        variables: Sequence[Variable] | None = None,
-        rules: str | Sequence[str | Rule] | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_conditions = max_conditions
-        self.variables = variables
-        self.rules = rules
-        self.random_state = random_state
-
     def _weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Any, np.ndarray]:
-        """The rows whose weight is not zero."""
+        """The rows whose weight is not zero, and how many rows each counts as."""
         frame = self._training_frame(X, y)
         weights = checked_weights(sample_weight, len(frame))
         if weights.all():
-            return frame, y, weights
+            return frame, y, row_counts(weights)
         kept = np.flatnonzero(weights)
         y = y.iloc[kept] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[kept]
-        return frame.iloc[kept], y, weights[kept]
+        return frame.iloc[kept], y, row_counts(weights[kept])
 
-    def _given(self, names: list[str]) -> dict[str, Variable]:
+    def _given(self) -> dict[str, Variable]:
         variables = () if self.variables is None else self.variables
         if not isinstance(variables, Iterable) or not all(isinstance(v, Variable) for v in variables):
             raise FuzzyError("variables must be a list of Variable, each named after a column.")
         given = {variable.name: variable for variable in variables}
         if len(given) < len(variables):
             raise FuzzyError("Two of the variables have the same name. Keep one.")
-        for name in given:
-            if name not in names:
-                raise FuzzyError(f"variables has {name!r}, which is no input column.{suggest(name, names)}")
-        # A variable with no terms says nothing that the column does not, as in the inputs of a fitted model.
+        # A variable with no terms says nothing that the column does not.
         return {name: variable for name, variable in given.items() if variable.terms}
 
-    def _prepare(self, frame: pd.DataFrame, y: torch.Tensor, weights: np.ndarray) -> tuple[Rows, Rows, list[Variable]]:
-        """The rows as given, the rows to learn from, and the inputs."""
-        names = list(frame.columns)
-        x, settled, self.ignored_ = read_columns(frame, weights, self._given(names))
-        rows = Rows(x, y.numpy(), weights)
-        distinct = rows.canonical()
-        return rows, distinct, input_variables(names, distinct, settled)
-
-    def _grow(self, inputs: list[Variable], outputs: list[Variable], rows: Rows, progress: Progress | None) -> _Recipe:
-        """Sets ``model_`` and ``rules_table_``."""
-        rules = self.rules if isinstance(self.rules, str) else tuple(() if self.rules is None else self.rules)
-        sizes = {"max_rules": self.max_rules, "max_conditions": self.max_conditions}
-        recipe = _Recipe(inputs, outputs, {**sizes, "rules": rules, "seed": self._seed()})
-        self.model_ = recipe(rows, progress)
-        self.rules_table_ = rules_table(self.model_, rows)
-        return recipe
+    def _grow(
+        self, frame: pd.DataFrame, outputs: list[Variable], y: np.ndarray, counts: np.ndarray, **settings: Any
+    ) -> Rows:
+        """Sets ``model_``, ``rules_table_`` and ``ignored_``. Gives a shuffled sample of the model's own inputs."""
+        monotonic = directions(self.monotonic_cst, list(frame.columns))
+        inputs = read_inputs(frame, counts, self._given(), [output.name for output in outputs])
+        names = [variable.name for variable in inputs.variables]
+        rows = Rows(inputs.x, y, counts).sorted()
+        self.model_ = grow(
+            with_fills(inputs.variables, rows, inputs.ordered),
+            outputs,
+            torch.from_numpy(rows.x),
+            torch.from_numpy(rows.y),
+            sample_weight=torch.from_numpy(rows.weights),
+            max_rules=self.max_rules,
+            max_conditions=self.max_conditions,
+            monotonic={name: sign for name, sign in monotonic.items() if name in names},
+            ordered=inputs.ordered,
+            rules=self.rules if isinstance(self.rules, str) else tuple(() if self.rules is None else self.rules),
+            **settings,
+        )
+        sample = rows.sample(_MEASURED_ROWS, list(map(names.index, self.model_.input_names)))
+        self.rules_table_ = rules_table(self.model_, sample)
+        self.ignored_ = inputs.identifiers
+        return sample
 
     def describe(self) -> str:
-        """The printed model, with each rule's support as a comment. :func:`torchfuzzy.from_text` reads it."""
+        """The printed model, which :func:`torchfuzzy.from_text` reads back."""
         check_is_fitted(self)
-        return describe(self.model_.system, [f"support {share:.1%}" for share in self.rules_table_["support"]])
+        return str(self.model_)
 
 
 class FuzzyRegressor(_GrownEstimator, RuleRegressor):
-    """A few short rules for one numeric target or several. Columns may hold numbers, text, booleans and gaps.
+    """A start and a few short rules for one numeric target or several. Each rule adds or multiplies.
+
+    Columns may hold numbers, text, booleans, dates and gaps.
 
     Args:
-        max_rules: The most rules, besides ``otherwise``.
+        max_rules: The most rules, besides the start. By default 20, and 10 more for each further target.
         max_conditions: The most conditions in a learned rule.
+        loss: ``"auto"``, ``"squared_error"``, ``"poisson"``, ``"gamma"`` or ``"quantile"``. Under Poisson and gamma
+            a rule multiplies.
+        quantile: The quantile that ``loss="quantile"`` predicts.
+        monotonic_cst: 1 for a column that never lowers the prediction as it rises, and -1 for one that never raises
+            it: a dict by name, or 1, -1 or 0 for each column.
         variables: Input variables, named after columns, whose terms are kept as they are.
         rules: Rules on those terms or on categories, which are kept and count towards ``max_rules``.
         random_state: The seed.
 
     Attributes:
-        rules_table_: Each rule's text, support and importance.
+        rules_table_: Each rule's text, effect, rows, observed mean, support and importance.
         ignored_: The columns that were taken for identifiers.
 
     >>> from sklearn.datasets import make_friedman1
@@ -124,31 +117,63 @@ class FuzzyRegressor(_GrownEstimator, RuleRegressor):
     True
     """
 
+    def __init__(
+        self,
+        max_rules: int | None = None,
+        max_conditions: int = 3,
+        *,
+        loss: str = "auto",
+        quantile: float = 0.5,
+        monotonic_cst: Any = None,
+        variables: Sequence[Variable] | None = None,
+        rules: str | Sequence[str | Rule] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.loss = loss
+        self.quantile = quantile
+        self.monotonic_cst = monotonic_cst
+        self.variables = variables
+        self.rules = rules
+        self.random_state = random_state
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
-        frame, y, weights = self._weighted(X, y, sample_weight)
+        frame, y, counts = self._weighted(X, y, sample_weight)
         targets, names = self._targets(y, frame)
-        rows, distinct, inputs = self._prepare(frame, targets, weights)
-        outputs = [output_variable(*pair) for pair in zip(names, torch.from_numpy(distinct.y).T, strict=True)]
-        recipe = self._grow(inputs, outputs, distinct, progress)
-        self._calibration = Calibration(rows, recipe, recipe.settings["seed"])
+        for name, target in zip(names, targets.T, strict=True):
+            check_scale(name, float(target.min()), float(target.max()))
+        outputs = [Variable(name, (0, 1)) for name in names]
+        seed = self._seed()
+        settings = {"loss": self.loss, "quantile": self.quantile, "seed": seed, "progress": progress}
+        sample = self._grow(frame, outputs, targets.numpy(), counts, **settings)
+        floors = [0.0 if target.min() >= 0 else -math.inf for target in targets.T]
+        self._errors = measure_errors(self.model_, sample, len(frame), floors, seed)
         return self
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Conformal bounds, ``(rows, 2)`` or ``(rows, targets, 2)``, that hold ``coverage`` of new rows' targets.
+        """Bounds, ``(rows, 2)`` or ``(rows, targets, 2)``, that hold about ``coverage`` of new rows' targets.
 
-        The first call refits on five folds of up to 4,000 training rows, which the estimator keeps.
+        They are wider where the errors were larger, and never below 0 for a target that never was.
         """
-        predictions = self.predict(X)
-        widths = self._calibration.half_widths(self.model_, coverage)
-        return np.stack([predictions - widths, predictions + widths], axis=-1)
+        frame = self._frame(X)
+        x = encoding.encode(self.model_.inputs, frame).numpy()
+        predictions = prediction.outputs_of(self.model_, x)
+        bounds = [errors.bounds(x, own, coverage) for errors, own in zip(self._errors, predictions.T, strict=True)]
+        return bounds[0] if self._is_flat else np.stack(bounds, axis=1)
 
 
 class FuzzyClassifier(_GrownEstimator, RuleClassifier):
-    """A few short rules for classes, with probabilities fitted by log loss.
+    """Starting odds and a few short rules, each of which multiplies the odds of one class.
 
-    The arguments and attributes are those of :class:`FuzzyRegressor`.
+    The attributes and the other arguments are those of :class:`FuzzyRegressor`.
+
+    Args:
+        max_rules: By default 20, or 3 for each class beyond 6 classes.
+        class_weight: ``"balanced"``, or a dict of how much each class's rows count.
+        monotonic_cst: For two classes, the direction of the probability of ``classes_[1]``.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -156,18 +181,31 @@ class FuzzyClassifier(_GrownEstimator, RuleClassifier):
     True
     """
 
+    def __init__(
+        self,
+        max_rules: int | None = None,
+        max_conditions: int = 3,
+        *,
+        class_weight: Any = None,
+        monotonic_cst: Any = None,
+        variables: Sequence[Variable] | None = None,
+        rules: str | Sequence[str | Rule] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.class_weight = class_weight
+        self.monotonic_cst = monotonic_cst
+        self.variables = variables
+        self.rules = rules
+        self.random_state = random_state
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Learn the rules. ``progress`` is called with the share of the work that is done."""
-        frame, y, weights = self._weighted(X, y, sample_weight)
+        frame, y, counts = self._weighted(X, y, sample_weight)
         classes, output = self._classes(y, frame)
-        _, distinct, inputs = self._prepare(frame, classes, weights)
-        self._grow(inputs, [output], distinct, progress)
-        # Each rule votes on one class, as does ``otherwise``, and the classes that get no vote are tied.
-        if len(self.classes_) > self.max_rules + 2:
-            warnings.warn(
-                f"With max_rules={self.max_rules}, some of the {len(self.classes_)} classes are never predicted. "
-                "Raise it to a few rules for each class.",
-                stacklevel=3,
-            )
+        codes = classes.numpy()
+        weights = class_weights(self.class_weight, self.classes_, codes, counts)
+        self._grow(frame, [output], codes, counts, class_weight=weights, seed=self._seed(), progress=progress)
         return self

@@ -21,19 +21,17 @@ class Rows(NamedTuple):
         """A copy of some rows."""
         return Rows(self.x[which], self.y[which], self.weights[which])
 
-    def sample(self, size: int, seed: int) -> Rows:
-        """A copy of at most ``size`` rows, in random order."""
+    def sample(self, size: int, columns: list[int]) -> Rows:
+        """A copy of some ``columns`` of at most ``size`` rows, in random order."""
         count = len(self.x)
-        return self.take(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
+        which = np.random.default_rng(0).choice(count, min(size, count), replace=False)
+        return Rows(self.x[np.ix_(which, columns)], self.y[which], self.weights[which])
 
-    def canonical(self) -> Rows:
-        """A small table's distinct rows, sorted, with summed weights: neither order nor repetition then matters."""
+    def sorted(self) -> Rows:
+        """A small table's rows in a fixed order, so that the order they came in does not matter."""
         if len(self.x) > _SMALL_TABLE:
             return self
-        keys = np.nan_to_num(np.column_stack([self.x, self.y]), nan=np.inf, posinf=np.finfo(float).max)
-        order = np.lexsort(keys.T[::-1])
-        starts = np.flatnonzero(np.r_[True, (keys[order[1:]] != keys[order[:-1]]).any(1)])
-        return self.take(order[starts])._replace(weights=np.add.reduceat(self.weights[order], starts))
+        return self.take(np.lexsort(np.column_stack([self.x, self.y, self.weights]).T[::-1]))
 
 
 def checked_weights(sample_weight: Any, count: int) -> np.ndarray:

@@ -1,38 +1,54 @@
 """How much each rule of a fitted model matters."""
 
-import copy
+import math
 
 import numpy as np
 import pandas as pd
 import torch
 
-from torchfuzzy.analysis.support import support
 from torchfuzzy.estimators.rows import Rows
-from torchfuzzy.learn.growing.targets import mean_and_spread
 from torchfuzzy.nn import Mamdani
+from torchfuzzy.spec import Rule
 from torchfuzzy.spec.printing import rule_text
 
-_ROWS = 20_000
+
+def _size(rule: Rule) -> float:
+    """How far a rule that is fully true moves the sum: its effect, or the logarithm of its factor."""
+    relation = rule.conclusions[0].relation
+    if not rule.conditions or not rule.effect:
+        return 0.0
+    if relation == "odds":
+        return rule.weight
+    return rule.weight * abs(rule.effect if relation == "add" else math.log(rule.effect))
 
 
 @torch.no_grad()
 def rules_table(model: Mamdani, rows: Rows) -> pd.DataFrame:
-    """Each rule's text, support and importance.
+    """Each rule's text, effect and evidence, and its support and importance on ``rows`` of the model's inputs.
 
-    Support is the mean truth of the rule's conditions. Importance is the root mean square change in the
-    predictions without the rule, as a share of all rules' changes.
+    With ``truth[n, r]`` that of rule ``r``'s conditions on row ``n``::
+
+        support[r]    = mean(truth[:, r])
+        importance[r] = size[r] * std(truth[:, r]), as a share among the rules of its target
+
+    Several targets share the importance equally.
     """
-    rows = rows.sample(_ROWS, 0)
     rules = model.rules
-    probe = copy.deepcopy(model)
-    x = torch.from_numpy(rows.x)
-    shares = rows.weights / rows.weights.sum()
-    truth = support(model, x, "truth", sample_weight=torch.from_numpy(shares)).numpy()
-    scale = mean_and_spread(rows.y, rows.weights)[1] if rows.y.ndim == 2 else 1.0
-    predictions = model(x)
-    changes = np.zeros(len(rules))
-    for place in range(len(rules)):
-        probe.active = torch.arange(len(rules)) != place
-        changes[place] = np.sqrt(shares @ np.square((probe(x) - predictions).numpy() / scale).sum(1))
-    importance = changes / (changes.sum() or 1.0)
-    return pd.DataFrame({"rule": [*map(rule_text, rules)], "support": truth, "importance": importance})
+    truth = model.firing(torch.from_numpy(rows.x)).numpy() / [rule.weight or 1.0 for rule in rules]
+    truth[:, [not rule.conditions for rule in rules]] = 1
+    support = np.average(truth, 0, rows.weights)
+    spread = np.sqrt(np.average(np.square(truth - support), 0, rows.weights))
+    changes = pd.Series(spread * list(map(_size, rules)))
+    totals = changes.groupby(np.array([rule.conclusions[0].variable for rule in rules])).transform("sum")
+    importance = (changes / totals).fillna(0.0)
+    evidence = np.array([rule.evidence or (math.nan, math.nan) for rule in rules], dtype=np.float64)
+    return pd.DataFrame(
+        {
+            "rule": list(map(rule_text, rules)),
+            "effect": [rule.effect for rule in rules],
+            "rows": evidence[:, 0],
+            "observed": evidence[:, 1],
+            "support": support,
+            "importance": importance / (importance.sum() or 1.0),
+        }
+    )

@@ -12,6 +12,9 @@ from torchfuzzy.limits import MAX_SPAN, MIN_SPAN
 from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
 
+_TAIL_ROWS = 10
+_TAIL_SHARE = 0.02
+
 
 def check_scale(name: str, low: float, high: float) -> None:
     """Refuse a column whose values are too large, or too close together, to compute with in float64."""
@@ -30,6 +33,19 @@ def usual_range(values: np.ndarray) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
+def _real_range(values: np.ndarray) -> tuple[float, float]:
+    """:func:`usual_range`, and the far values too on a side where they are too many to be mistakes."""
+    low, high = usual_range(values)
+    fewest = max(_TAIL_ROWS, _TAIL_SHARE * len(values))
+    below = values[values < low]
+    above = values[values > high]
+    if len(below) >= fewest:
+        low = usual_range(below)[0]
+    if len(above) >= fewest:
+        high = usual_range(above)[1]
+    return low, high
+
+
 def column_variable(
     name: str, column: np.ndarray, *, fills: bool, classes: np.ndarray | None = None
 ) -> tuple[Variable, np.ndarray]:
@@ -42,7 +58,7 @@ def column_variable(
         raise FuzzyError(f"Column {name!r} holds an infinity. Replace it with a number or leave it empty.")
     known = column[~np.isnan(column)]
     values = known if len(known) else np.zeros(1)
-    low, high = usual_range(values)
+    low, high = _real_range(values)
     for label in np.unique(classes[~np.isnan(column)]) if classes is not None else ():
         middle = float(np.nanmedian(column[classes == label]))
         low = min(low, middle)

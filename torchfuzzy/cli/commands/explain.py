@@ -3,16 +3,17 @@
 import json
 import math
 from collections.abc import Collection
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torchfuzzy as fz
 from torchfuzzy.analysis.explainer import Explainer
-from torchfuzzy.analysis.explanation import NO_RULE
 from torchfuzzy.analysis.writing import write_explanations
 from torchfuzzy.cli.outputs import writing
 from torchfuzzy.cli.terminal import note, say
 from torchfuzzy.data.copying import ADDED_CELLS
+from torchfuzzy.data.encoding import needed_columns, value_text
 from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.inputs import InputReader, chosen_rows
 from torchfuzzy.data.settings import ReadSettings
@@ -48,13 +49,21 @@ def _paragraph(record: dict[str, Any], explainer: Explainer) -> str:
     places = 3 if explainer.measure != "contribution" else max(0, 3 - math.floor(math.log10(abs(rules[0]["value"]))))
     style = f"{'' if strengths else '+'}.{places}f" if places < 10 and abs(rules[0]["value"]) < 1e15 else "+.3e"
     entries = [
-        (format(rule["value"], style), f"rule {rule['rule']}: {rule['text']}" if rule["rule"] else NO_RULE)
+        (format(rule["value"], style), f"rule {rule['rule']}: {rule['text']}" if rule["rule"] else rule["text"])
         for rule in rules[:MOST_RULES]
     ]
     if rest := [rule["value"] for rule in rules[MOST_RULES:]]:
         entries.append(("" if strengths else format(sum(rest), style), counted(len(rest), "more rule")))
     width = max(len(number) for number, _ in entries)
     return "\n".join([*lines, *(f"  {number:>{width}}  {text}" for number, text in entries)])
+
+
+def _show_dates(records: list[dict[str, Any]], model: fz.Mamdani) -> None:
+    """Put the date in place of each trend's number of days."""
+    trends = [variable for variable in model.inputs if variable.date_part == "trend"]
+    for record, trend in product(records, trends):
+        if isinstance(days := record["inputs"].get(trend.name), float):
+            record["inputs"][trend.name] = value_text(trend, days)
 
 
 def _output(model: fz.Mamdani, name: str | None) -> fz.Variable:
@@ -80,13 +89,14 @@ def run(
     """Explain the ``wanted`` rows. With none, print the first few, or write all to ``out``."""
     model = fz.load(model_path)
     explainer = Explainer(model, _output(model, output))
-    table = Table(data, model.input_names, settings)
-    reader = InputReader(model.inputs, table)
+    table = Table(data, needed_columns(model.inputs), settings)
+    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
     size = max(1, ADDED_CELLS // (len(explainer.rules) + 1))
     blocks = chosen_rows(reader.numbers, wanted, FIRST_ROWS if out is None else None, size)
     result: dict[str, Any] = {"output": explainer.output.name, "measure": explainer.measure}
     if out is None:
         records = [record for rows in blocks for record in explainer.records(explainer(reader.read(rows)))]
+        _show_dates(records, model)
         count = len(records)
         result["explanations"] = records
         text = "\n\n".join([_LEGENDS[explainer.measure], *(_paragraph(record, explainer) for record in records)])

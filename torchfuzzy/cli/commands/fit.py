@@ -9,7 +9,9 @@ from typing import Any
 from torchfuzzy import estimators
 from torchfuzzy.analysis.holdout import held_out_score
 from torchfuzzy.cli.commands.convert import save
+from torchfuzzy.cli.commands.learner_arguments import estimator_arguments, with_orders
 from torchfuzzy.cli.commands.show import summary
+from torchfuzzy.cli.learner_options import LearnerOptions
 from torchfuzzy.cli.methods import METHODS
 from torchfuzzy.cli.scores import NO_SCORE, score_text, two_fits
 from torchfuzzy.cli.terminal import note, progress_bar, say
@@ -20,10 +22,12 @@ from torchfuzzy.limits import MAX_GRID_INPUTS
 
 
 def _roles(data: TrainingData, ignored: list[str]) -> dict[str, list[str]]:
-    """The inputs that were read as numbers, and those read as categories."""
+    """The inputs that were read as numbers, as categories and, if there are any, as dates."""
     used = data.inputs.drop(columns=ignored)
     numbers = list(used.select_dtypes("number"))
-    return {"numbers": list(map(str, numbers)), "categories": list(used.columns.drop(numbers))}
+    dates = list(used.select_dtypes("datetime"))
+    roles = {"numbers": list(map(str, numbers)), "categories": list(used.columns.drop([*numbers, *dates]))}
+    return roles | ({"dates": list(map(str, dates))} if dates else {})
 
 
 def _account(data: TrainingData, roles: dict[str, list[str]], left_out: dict[str, str]) -> list[str]:
@@ -64,7 +68,7 @@ def _score_line(score: dict[str, Any] | None) -> str:
 def run(
     data: TrainingData,
     method: str,
-    limits: Mapping[str, int],
+    asked: LearnerOptions,
     seed: int,
     out: Path,
     options: Mapping[str, Any],
@@ -73,7 +77,9 @@ def run(
 ) -> None:
     """Fit, save to ``out``, and print the model with its score."""
     chosen = METHODS[method]
-    learner = partial(getattr(estimators, str(chosen.classifier if data.classes else chosen.regressor)), **limits)
+    data = with_orders(data, asked.orders())
+    arguments = estimator_arguments(asked, data)
+    learner = partial(getattr(estimators, str(chosen.classifier if data.classes else chosen.regressor)), **arguments)
     for text in data.notes():
         note(text)
     with progress_bar("Fitting") as report:
@@ -103,11 +109,11 @@ def run(
             "rows_left_out": data.rows_left_out,
             "columns_left_out": left_out,
             "read_as": roles,
-            "dates": data.dates,
+            "dates": [*roles.get("dates", ()), *data.dates],
             "held_out": score,
         }
         say(json.dumps(result | summary(fitted.model_), indent=2))
     else:
-        saved = f"Saved {counted(len(fitted.model_.rules), 'rule')}, fitted on all rows, to {out}"
-        text = fitted.describe() if hasattr(fitted, "describe") else str(fitted.model_)
-        say("\n".join([text, "", *_account(data, roles, left_out), _score_line(score), saved]))
+        count = sum(not rule.is_start for rule in fitted.model_.rules)
+        saved = f"Saved {counted(count, 'rule')}, fitted on all rows, to {out}"
+        say("\n".join([str(fitted.model_), "", *_account(data, roles, left_out), _score_line(score), saved]))

@@ -7,6 +7,7 @@ import torchfuzzy as fz
 from torchfuzzy.analysis.writing import write_predictions
 from torchfuzzy.cli.outputs import writing
 from torchfuzzy.cli.terminal import note, say
+from torchfuzzy.data.encoding import needed_columns
 from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.inputs import InputReader
 from torchfuzzy.data.settings import ReadSettings
@@ -20,8 +21,8 @@ def run(model_path: Path, data: Path, out: Path, settings: ReadSettings, *, prob
     outputs = model.outputs
     if probabilities and not any(output.is_categorical for output in outputs):
         raise FuzzyError(f"--probabilities needs a model of classes, but {model_path} predicts numbers.")
-    table = Table(data, model.input_names, settings)
-    reader = InputReader(model.inputs, table)
+    table = Table(data, needed_columns(model.inputs), settings)
+    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
     with writing(out):
         added, count, unanswered = write_predictions(model, reader, out, probabilities=probabilities)
     for text in reader.notes(count):
@@ -38,6 +39,7 @@ def run(model_path: Path, data: Path, out: Path, settings: ReadSettings, *, prob
             "unanswered": unanswered,
             "clamped": reader.clamped,
             "unknown": reader.unknown,
+            "filled": reader.filled,
         }
         say(json.dumps(result, indent=2))
     else:

@@ -1,4 +1,4 @@
-"""Dates as decimal years. pandas parses them, by explicit formats so that it never guesses the order of day and month.
+"""Dates in text. pandas parses them, by explicit formats so that it never guesses the order of day and month.
 
 Each function works on a whole column of text.
 """
@@ -20,7 +20,8 @@ _DAY_SHAPES = (
     r"[a-z]{3,9}\W+\d\d?[a-z]*\W+\d+",
 )
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
-_TIME = r"\d\d?:[\d:.]+ ?(?:[ap]m)? ?(?:z|utc|[-+][\d:]+)?"
+_ZONE = r"z|utc|[-+][\d:]+"
+_TIME = rf"\d\d?:[\d:.]+ ?(?:[ap]m)? ?(?:{_ZONE})?"
 _CELL = rf"^(?:{_WEEKDAY})?(?P<day>{'|'.join(_DAY_SHAPES)})(?:(?:t|,? +)(?P<time>{_TIME}))?$"
 _SPELLINGS = ((r"(\d)(st|nd|rd|th)\b", r"\1"), (r"\bsept\b", "sep"), ("[-/., ]+", "-"))
 
@@ -78,6 +79,12 @@ def need_order(text: pa.ChunkedArray) -> np.ndarray:
     """Which cells mean something else with the day first than with the month first."""
     day_first, month_first = _both_orders(text)
     return (day_first != month_first) & ~(np.isnat(day_first) & np.isnat(month_first))
+
+
+def local_moments(text: pa.ChunkedArray, order: str) -> np.ndarray:
+    """Each date and time as it is written, whatever its time zone. What is no date gives NaT."""
+    clock = pc.replace_substring_regex(_part(text, "time"), rf" ?(?:{_ZONE})$", "")
+    return _days(_part(text, "day"), order) + _times(clock)
 
 
 def decimal_years(text: pa.ChunkedArray, order: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Text cells as the names of classes or categories, however each is spelled."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from decimal import Decimal
 
@@ -9,16 +8,9 @@ import numpy as np
 import pandas as pd
 
 from torchfuzzy.data.cells.numbers import MISSING
+from torchfuzzy.data.cells.spelling import label_key, tidy
 from torchfuzzy.data.files.rows import Rows
 from torchfuzzy.data.files.table import Table
-
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # full-width forms; NFKC would also make m² and m2 one
-
-
-def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 class LabelReader:
@@ -29,17 +21,14 @@ class LabelReader:
 
     def __init__(self, table: Table) -> None:
         settings = table.settings
-        self._declared = {_tidy(mark).lower() for mark in settings.missing}
+        self._declared = {tidy(mark).lower() for mark in settings.missing}
         self._grouping = {"point": ",", "comma": "."}.get(
             settings.decimal or "", ".," if table.layout.separator == ";" else ","
         )
 
     def key(self, label: str) -> str | Decimal:
         """What the spellings of one label share: its value, if it is a number."""
-        grouped = _MAYBE_THOUSANDS.fullmatch(label)
-        if _NUMBER.fullmatch(label) and not (grouped and grouped[1] in self._grouping):
-            return Decimal(label.replace(",", "."))
-        return label.translate(_NARROW).casefold()
+        return label_key(label, self._grouping)
 
     def read(self, rows: Rows, at: int) -> tuple[pd.Series, dict[str, list[str]]]:
         """A column with each label in its commonest spelling, and the other spellings of those that have some."""
@@ -65,7 +54,7 @@ class LabelReader:
 
     def match(self, rows: Rows, at: int, known: Collection[str]) -> pd.Series:
         """A column in the spellings of ``known``, where an exact match wins. Other labels stay as they are."""
-        by_key = {self.key(_tidy(name)): name for name in reversed(list(known))}
+        by_key = {self.key(tidy(name)): name for name in reversed(list(known))}
         places, cells = self._distinct(rows, at)
         return self._column(rows, places, [self._known_label(cell, known, by_key) for cell in cells])
 
@@ -79,7 +68,7 @@ class LabelReader:
     @staticmethod
     def _distinct(rows: Rows, at: int) -> tuple[np.ndarray, list[str]]:
         encoded = rows.cells.column(at).combine_chunks().dictionary_encode()
-        return encoded.indices.to_numpy(), list(map(_tidy, encoded.dictionary.to_pylist()))
+        return encoded.indices.to_numpy(), list(map(tidy, encoded.dictionary.to_pylist()))
 
     @staticmethod
     def _column(rows: Rows, places: np.ndarray, labels: list[str | None]) -> pd.Series:

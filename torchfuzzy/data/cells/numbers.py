@@ -1,6 +1,6 @@
 """Text cells as numbers, or an error that names the cell in doubt."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torchfuzzy.data.cells.dates import are_dates, decimal_years, need_order, order_shown
+from torchfuzzy.data.cells.dates import are_dates, decimal_years, local_moments, need_order, order_shown
 from torchfuzzy.data.cells.notation import EITHER, NUMBER, UNIT, bare, convert, matches, plain
 from torchfuzzy.data.files.rows import Rows
 from torchfuzzy.data.files.table import Table
@@ -22,10 +22,18 @@ class NumberReader:
 
     A column's decimal mark is the one that its cells call for, or else the one that the other columns share.
     Dates are read as decimal years, and ``dates`` has their columns, each with its order of day and month if known.
+    The columns at the ``calendar`` positions must hold dates, and are read as datetime64.
     ``advice`` has, by position, a sentence to add where a word is refused.
     """
 
-    def __init__(self, table: Table, columns: Mapping[str, int], advice: Mapping[int, str] | None = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        columns: Mapping[str, int],
+        advice: Mapping[int, str] | None = None,
+        calendar: Collection[int] = (),
+    ) -> None:
+        self._calendar = calendar
         self.table = table
         self._advice = advice or {}
         self.columns = dict(columns)
@@ -33,7 +41,7 @@ class NumberReader:
         self._missing = pa.array([*MISSING, *(mark.strip().lower() for mark in settings.missing)])
         self.marks: dict[int, str] = dict.fromkeys(columns.values(), settings.decimal) if settings.decimal else {}
         self.units: dict[int, str] = {}
-        self.dates: dict[int, str | None] = {}
+        self.dates: dict[int, str | None] = dict.fromkeys(calendar, settings.dates)
         self._begun: set[int] = set()
 
     def text(self, rows: Rows, at: int) -> pa.ChunkedArray:
@@ -52,7 +60,7 @@ class NumberReader:
             values = plain(text)
             if at not in self._begun and text.null_count < len(rows):
                 self._begun.add(at)
-                if values is None and are_dates(text):
+                if at not in self.dates and values is None and are_dates(text):
                     self.dates[at] = self.table.settings.dates
             if at not in self.dates:
                 text = bare(text) if values is None else text
@@ -106,7 +114,7 @@ class NumberReader:
                 )
             fix = f"Correct or empty the cell, or declare it a gap with --missing.{self._advice.get(at, '')}"
             self.refuse(rows, at, faulty, f"is not a date, but the column holds dates.\n{fix}")
-        return years
+        return local_moments(text, order) if at in self._calendar else years
 
     def _learn_mark(self, at: int, text: pa.ChunkedArray) -> None:
         point, comma = (int(matches(text, NUMBER[mark]).sum()) for mark in ("point", "comma"))

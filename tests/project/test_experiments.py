@@ -1,5 +1,6 @@
 """The papers' commands run, on small simulated tables, and write what they promise."""
 
+import json
 from statistics import mean, stdev
 
 import numpy as np
@@ -57,6 +58,19 @@ def test_the_rough_set_paper(tmp_path):
     assert "Reported in the paper" in text
     assert "halves" in text
     assert (tmp_path / "out" / "rough.png").read_bytes().startswith(PNG)
+
+
+def test_the_accuracy_benchmark_takes_peers_from_its_cache(tmp_path):
+    write_table(tmp_path / "regression" / "plane.csv")
+    cache = tmp_path / "peers.json"
+    cache.write_text(json.dumps({f"EBM/plane/{fold}": {"score": fold / 10, "seconds": 7} for fold in range(5)}))
+    options = ["--cache", cache, "--models", "torchfuzzy", "--out", tmp_path / "runs.csv"]
+    done = run_python("-m", "experiments.benchmarks.accuracy", tmp_path, *options)
+    runs = pd.read_csv(tmp_path / "runs.csv").query("model == 'torchfuzzy'")
+    assert runs["score"].min() > 0.9
+    lines = [" ".join(line.replace("|", " ").split()) for line in done.stdout.splitlines()]
+    assert f"plane {mean(runs['score']):.3f} 0.200" in lines
+    assert "table fifth 1 fifth 2 fifth 3 fifth 4 fifth 5" in lines
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS, NO_RULE, explain
+from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS, explain, rest_name
 from torchfuzzy.analysis.model import Model, rules_for
 from torchfuzzy.analysis.prediction import predict
 from torchfuzzy.data.encoding import encode
@@ -56,7 +56,7 @@ class Explainer:
         """A name for each column of the parts."""
         strengths = self.measure == "strength"
         names = [f"{'strength of ' * strengths}rule {n}: {text}" for n, text in enumerate(self.rules, start=1)]
-        return names if strengths else [*names, NO_RULE]
+        return names if strengths else [*names, rest_name(self.output)]
 
     def records(self, explained: Explained) -> Iterator[dict[str, Any]]:
         """Each row with the rules that matter to it, the largest first."""
@@ -72,7 +72,7 @@ class Explainer:
             record["rules"] = [
                 {
                     "rule": place + 1 if place < len(self.rules) else None,
-                    "text": self.rules[place] if place < len(self.rules) else NO_RULE,
+                    "text": self.rules[place] if place < len(self.rules) else rest_name(self.output),
                     "value": float(parts[place]),
                 }
                 for place in np.argsort(-np.abs(parts), kind="stable").tolist()

@@ -57,6 +57,8 @@ def _gaps(model: Model, system: System, probes: list[list[float]]) -> Iterator[F
     for output in system.outputs:
         if output.is_categorical and (system.fallback or system.defuzzifier == "softmax"):
             continue
+        if system.method(output).defuzzifier == "additive":
+            continue
         own = torch.from_numpy(rules_for(system, output))
         for row in rows[~fires[:, own].any(1)][:1].tolist():
             pairs = zip(system.inputs, row, strict=True)
@@ -98,6 +100,8 @@ def _conflicts(system: System) -> Iterator[Finding]:
     first: dict[tuple[object, str], tuple[int, str]] = {}
     for index, rule in enumerate(system.rules):
         for conclusion in rule.conclusions if rule.premise.parts and rule.weight else ():
+            if conclusion.relation:  # Effects add up.
+                continue
             key = _meaning(rule.premise), conclusion.variable
             other, term = first.setdefault(key, (index, conclusion.term))
             if other != index and term != conclusion.term:
@@ -122,7 +126,7 @@ def validate(model: Model, truth: Truth, empty_terms: Mapping[tuple[str, str], s
     findings = list(_gaps(model, system, probes))
     holds = _can_hold(system, probes, truth)
     for index, rule in enumerate(system.rules):
-        if not rule.weight or not _is_possible(rule.premise, holds):
+        if not rule.is_start and not (rule.weight and _is_possible(rule.premise, holds)):
             why = "no input in range meets its conditions" if rule.weight else "its weight is 0"
             findings.append(Finding("dead rule", f"Rule {index + 1} ({rule}) never fires: {why}.", (index,)))
     for key, message in empty_terms.items():

@@ -123,23 +123,30 @@ class Mamdani(RuleBase):
 
         return predict(self, table)
 
-    def explain(self, table: Any, *, output: str | None = None, label: Any = None, scores: bool = False) -> DataFrame:
+    def explain(
+        self, table: Any, *, by: str = "rule", output: str | None = None, label: Any = None, scores: bool = False
+    ) -> DataFrame:
         """Each rule's part of each prediction: one column for each rule, and rows that sum to the prediction.
 
-        Under the centre average a part is the rule's share of the firing times its value. Under the softmax,
-        ``otherwise`` gets the probability that it gives alone, and the other rules split the change from there
-        by their Aumann-Shapley values. The index gains a level, ``only_otherwise``, which is true where no rule
-        with conditions fires. A last column, ``(no rule)``, appears if part of a prediction comes from no rule.
+        Where rules add, a part is the effect times the firing. Under the centre average it is the rule's share of
+        the firing times its value. Where rules multiply, and under the softmax, the start gets the prediction that
+        it gives alone, and the other rules split the change from there by their Aumann-Shapley values: a rule that
+        raises the number, or the odds of the class explained, has a positive part.
+
+        The index gains a level, ``only_otherwise``, which is true where no rule with conditions fires. A last
+        column, ``(floor)`` or ``(no rule)``, appears if part of a prediction comes from no rule.
 
         Args:
             table: As for :meth:`predict`.
+            by: ``"input"`` gives a column ``(start)``, and one for each of the table's columns that the model
+                reads. A rule's part is shared equally among the columns that it names.
             output: Which output, if there are several.
             label: The class to explain. By default it is each row's likeliest.
             scores: Split the class's score, before the softmax, and not its probability.
         """
         from torchfuzzy.analysis.explanation import explain
 
-        return explain(self, table, output, label, scores=scores)
+        return explain(self, table, output, label, scores=scores, by=by)
 
     def validate(self) -> list[Finding]:
         """Gaps, dead rules, conflicts and empty output terms. An empty list means that none was found."""

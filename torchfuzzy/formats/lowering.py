@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -10,12 +11,13 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats.dialects import FLL_CUTOFF
 from torchfuzzy.formats.draft import NO_CUTOFF, has_linear_terms
+from torchfuzzy.formats.runs import OTHER_CODE, RunRewriter, code_term
 from torchfuzzy.functional.families import family_named
 from torchfuzzy.spec.names import number_text
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Linear
 from torchfuzzy.spec.system import System
-from torchfuzzy.spec.terms import Constant, Polygon, Term, Triangle
+from torchfuzzy.spec.terms import Constant, Factor, Polygon, Term, Triangle
 from torchfuzzy.spec.variable import Variable
 
 ALWAYS = Clause("and", ())
@@ -86,7 +88,7 @@ def check_samples(system: System, output: Variable, count: int, sampling: str, f
 
 
 def lowered(system: System, notes: list[str], *, fill: bool, fallback: bool) -> System:
-    """The system with no categories, and with each output's operators on the output itself.
+    """The system with no categories, runs or effects, and with each output's operators on the output itself.
 
     Terms under a weighted average or sum become constants. ``notes`` gains what a user of the file must know.
     """
@@ -108,25 +110,55 @@ def lowered(system: System, notes: list[str], *, fill: bool, fallback: bool) -> 
     for output in system.outputs:
         if output.cutoff > FLL_CUTOFF:
             problems.append(f"The format has no cutoff, as {output.name!r} has. Set it to 0 to export the model.")
+        if any(isinstance(term, Factor) for term in output.terms.values()):
+            problems.append(
+                f"The format has no rules that multiply, as those of {output.name!r} do. "
+                'Fit with loss="squared_error" (--loss squared_error) for rules that add.'
+            )
     if problems:
         raise FuzzyError("\n".join(problems))
     notes += (f"Fill a missing {v.name!r} with {number(v.default or 0)} beforehand." for v in fills)
     notes += [NO_CUTOFF] * any(has_linear_terms(output) and not output.cutoff for output in system.outputs)
-    inputs = tuple(_numeric_input(variable, notes) for variable in system.inputs)
+    rewriter = RunRewriter(system.inputs, [_numeric_input(variable, notes) for variable in system.inputs])
+    rules = [part for rule in system.rules for part in rewriter.rules(rule)]
+    inputs = rewriter.inputs()
     outputs: list[Variable] = []
-    rules = list(system.rules)
     for output in system.outputs:
         output = replace(output, **system.method(output)._asdict())  # type: ignore[arg-type]
         if output.is_categorical:
             taken = [variable.name for variable in (*inputs, *system.outputs, *outputs)]
             scores, rules = _scores(output, rules, taken, notes)
             outputs += scores
+        elif output.defuzzifier == "additive":
+            outputs.append(_weighted_sum(output, system.rules))
         elif output.defuzzifier in ("center_average", "weighted_sum"):
             terms = {name: t if isinstance(t, Linear) else Constant(t.middle) for name, t in output.terms.items()}
             outputs.append(replace(output, terms=terms))
         else:
             outputs.append(output)
+    if any(conclusion.relation for rule in rules for conclusion in rule.conclusions):
+        rules = [rule.map(lambda condition: replace(condition, relation="")) for rule in rules]
     return replace(system, inputs=inputs, outputs=tuple(outputs), rules=tuple(rules), fallback=None)
+
+
+def _bounds(output: Variable, rules: Iterable[Rule]) -> tuple[float, float]:
+    """What the start and the effects of an additive output cannot fall below, or rise above."""
+    low = high = 0.0
+    for rule in rules:
+        effect = rule.weight * sum(output.terms[c.term].middle for c in rule.conclusions if c.variable == output.name)
+        low += min(effect, 0) if rule.conditions else effect
+        high += max(effect, 0) if rule.conditions else effect
+    return low, high
+
+
+def _weighted_sum(output: Variable, rules: Iterable[Rule]) -> Variable:
+    """An additive output as a weighted sum of constants. A floor that it may reach is the low end of a locked range."""
+    terms = {name: Constant(term.middle) for name, term in output.terms.items()}
+    low, high = _bounds(output, rules)
+    summed = replace(output, terms=terms, defuzzifier="weighted_sum", default=0, lock=False, floor=None)
+    if output.floor is None or low >= output.floor:
+        return summed
+    return replace(summed, range=(output.floor, max(high, output.floor + output.span)), lock=True)
 
 
 def _numeric_input(variable: Variable, notes: list[str]) -> Variable:
@@ -134,9 +166,9 @@ def _numeric_input(variable: Variable, notes: list[str]) -> Variable:
         return replace(variable, default=None)
     codes = {name: term.middle for name, term in variable.terms.items()}
     listed = ", ".join(f"{number(code)} = {name!r}" for name, code in codes.items())
-    notes.append(f"Give {variable.name!r} as a code: {listed}, -1 = any other.")
-    terms = {name: Triangle(code - 0.5, code, code + 0.5) for name, code in codes.items()}
-    return Variable(variable.name, (min(-1, *codes.values()), max(codes.values()) + 1), terms, clamp=False)
+    notes.append(f"Give {variable.name!r} as a code: {listed}, {OTHER_CODE} = any other.")
+    terms = {name: code_term(code) for name, code in codes.items()}
+    return Variable(variable.name, (min(OTHER_CODE, *codes.values()), max(codes.values()) + 1), terms, clamp=False)
 
 
 def _scores(
@@ -218,6 +250,21 @@ def separated(rule: Rule) -> list[Rule]:
     return [replace(rule, conclusions=(conclusion,)) for conclusion in conclusions]
 
 
-def inverted(table: Mapping[str, str]) -> dict[str, str]:
-    """From our name to the first of a format's names for it."""
-    return {ours: theirs for theirs, ours in reversed(list(table.items()))}
+class OperatorNames(dict[str, str]):
+    """From our name of an operator to a format's. An operator that the format lacks is refused.
+
+    Args:
+        title: The format, as a message calls it.
+        table: From the format's names to ours. Of two names for one operator, the first is taken.
+        own: Further entries, from our name to the format's.
+    """
+
+    def __init__(self, title: str, table: Mapping[str, str], **own: str) -> None:
+        super().__init__({ours: theirs for theirs, ours in reversed(list(table.items()))} | own)
+        self.title = title
+
+    def __missing__(self, operator: str) -> NoReturn:
+        raise FuzzyError(
+            f"{self.title} has no name for the operator {operator!r}. Save the model as .json, or use one of: "
+            f"{', '.join(sorted(self))}."
+        )

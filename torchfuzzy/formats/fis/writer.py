@@ -12,23 +12,28 @@ from torchfuzzy.formats.fis.defaults import with_defaults
 from torchfuzzy.formats.fis.flattening import USE_FLL, flat_rules
 from torchfuzzy.formats.fis.saturation import unclamped
 from torchfuzzy.formats.fis.shapes import as_polygon, far_edges, slanted
-from torchfuzzy.formats.lowering import check_samples, inverted, lowered, number, renamed, with_term
+from torchfuzzy.formats.lowering import OperatorNames, check_samples, lowered, number, renamed, with_term
 from torchfuzzy.limits import MAX_FILE_BYTES
 from torchfuzzy.spec.operators import Method
+from torchfuzzy.spec.partitions import partition_peaks
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Binary, Linear
 from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import Constant, Trapezoid
 from torchfuzzy.spec.variable import Variable
 
-_NORMS = inverted(dialects.FIS_T_NORMS | dialects.FIS_S_NORMS)
-_DEFUZZIFIERS = inverted(dialects.FIS_DEFUZZIFIERS) | {"tsukamoto": "wtaver"}
+_TITLE = "A .fis file"
+_NORMS = OperatorNames(_TITLE, dialects.FIS_T_NORMS | dialects.FIS_S_NORMS)
+_OCTAVE_NORMS = OperatorNames(_TITLE, dialects.FIS_T_NORMS | dialects.FIS_S_NORMS, probor="algebraic_sum")
+_DEFUZZIFIERS = OperatorNames(_TITLE, dialects.FIS_DEFUZZIFIERS, tsukamoto="wtaver")
 _HEDGES = {hedges: code for code, hedges in dialects.FIS_HEDGES.items()}
 _OCTAVE_HEDGES = {(): 0, ("somewhat",): 5, ("very",): 20, ("cubed",): 30, ("very", "very"): 40}
 _USE_DIALECT = "Write an .fll file, or a .fis for fuzzylite with dialect='fuzzylite' (--dialect fuzzylite)."
 
 
-def dumps(system: System, *, dialect: str = "matlab", fill: bool = True, fallback: bool = True) -> str:
+def dumps(
+    system: System, *, dialect: str = "matlab", fill: bool = True, fallback: bool = True, floor: bool = True
+) -> str:
     """The text of a ``.fis`` file that predicts as ``system`` does, or a ``FuzzyError`` that says why there is none.
 
     Args:
@@ -37,11 +42,17 @@ def dumps(system: System, *, dialect: str = "matlab", fill: bool = True, fallbac
             ``probor``; or ``"fuzzylite"``, which adds hedges, more shapes and Tsukamoto outputs.
         fill: ``False`` leaves out the values that stand in for missing inputs, which the format cannot hold.
         fallback: ``False`` leaves out a classifier's fallback to the nearest rule, likewise.
+        floor: ``False`` leaves out an additive output's floor for MATLAB and Octave, which cannot hold it.
     """
     check_choice("dialect", dialect, dialects.FIS_DIALECTS)
     matlab = dialect != "fuzzylite"
     notes: list[str] = []
+    partitions = {v.name for v in system.inputs if partition_peaks(v)} if system.is_additive else set()
+    floors = {output.name for output in system.outputs if output.floor is not None}
     system = lowered(system, notes, fill=fill, fallback=fallback)
+    if matlab:
+        outputs = (_without_floor(v, notes, is_wanted=floor) if v.name in floors else v for v in system.outputs)
+        system = replace(system, outputs=tuple(outputs))
     method = _one_method(system, matlab)
     _check_sampling(system, method, matlab, notes)
     system = _with_small_weights(system)
@@ -56,7 +67,10 @@ def dumps(system: System, *, dialect: str = "matlab", fill: bool = True, fallbac
         _check_for_fuzzylite(system, method)
         is_scaled = fuzzylite6.needs_weight_scaling(system, notes, rounds_weights=True)
     _check_size(system)
-    system = renamed(_with_conditions(system), _spell if matlab else fuzzylite6.spell, notes)
+    system = _with_conditions(system)
+    if matlab:
+        system = replace(system, inputs=tuple(_far_range(v) if v.name in partitions else v for v in system.inputs))
+    system = renamed(system, _spell if matlab else fuzzylite6.spell, notes)
     if is_scaled:
         system = weight_scaling.scaled_up(system)
 
@@ -77,6 +91,20 @@ def _spell(name: str) -> str:
     """``name`` without the marks at which a reader splits a line. Octave splits at a space too."""
     words = "".join(c if c.isprintable() else " " for c in name).split()
     return re.sub(r"['%#=:,\[\]]", "_", "_".join(words)) or "unnamed"
+
+
+def _without_floor(output: Variable, notes: list[str], *, is_wanted: bool) -> Variable:
+    """An output without the lock that stands for its floor."""
+    if not output.lock:
+        return output
+    floor = number(output.range[0])
+    if is_wanted:
+        raise FuzzyError(
+            f"MATLAB and Octave cannot keep {output.name!r} from falling below {floor}, as the model does. "
+            f"To export without that floor, give floor=False. To keep it: {_USE_DIALECT}"
+        )
+    notes.append(f"Raise {output.name!r} to {floor} afterwards, where it is lower.")
+    return replace(output, lock=False)
 
 
 def _check_sampling(system: System, method: Method, matlab: bool, notes: list[str]) -> None:
@@ -114,7 +142,7 @@ def _check_for_fuzzylite(system: System, method: Method) -> None:
 
 
 def _head(system: System, method: Method, dialect: str) -> list[str]:
-    norms = _NORMS | {"probor": "algebraic_sum"} if dialect == "octave" else _NORMS
+    norms = _OCTAVE_NORMS if dialect == "octave" else _NORMS
     kind = "mamdani" if method.integrates else "tsukamoto" if method.defuzzifier == "tsukamoto" else "sugeno"
     return [
         "[System]",
@@ -212,6 +240,15 @@ def _with_conditions(system: System) -> System:
                 always = Clause("and", (Condition(variable.name, name),))
                 rules = [rule if rule.premise.parts else replace(rule, premise=always) for rule in rules]
     return replace(system, inputs=tuple(inputs), rules=tuple(rules))
+
+
+def _far_range(variable: Variable) -> Variable:
+    """The input with a range as long as its shoulders.
+
+    Octave refuses a row outside a range, and a learned range ends at the outer peaks.
+    """
+    rise, fall = far_edges(variable)
+    return replace(variable, range=(rise[1], fall[0]))
 
 
 def _axis(variable: Variable) -> Iterator[str]:

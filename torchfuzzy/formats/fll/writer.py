@@ -9,9 +9,9 @@ from torchfuzzy.formats import fuzzylite6, weight_scaling
 from torchfuzzy.formats.dialects import FLL_DEFUZZIFIERS, FLL_HEDGES, FLL_S_NORMS, FLL_T_NORMS
 from torchfuzzy.formats.lowering import (
     Namer,
+    OperatorNames,
     check_samples,
     degrees,
-    inverted,
     lowered,
     number,
     renamed,
@@ -25,8 +25,8 @@ from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import Polygon, Term, Trapezoid
 from torchfuzzy.spec.variable import Variable
 
-_NORMS = inverted(FLL_T_NORMS | FLL_S_NORMS)
-_DEFUZZIFIERS = inverted(FLL_DEFUZZIFIERS) | {"tsukamoto": "WeightedAverage"}
+_NORMS = OperatorNames("FLL", FLL_T_NORMS | FLL_S_NORMS)
+_DEFUZZIFIERS = OperatorNames("FLL", FLL_DEFUZZIFIERS, tsukamoto="WeightedAverage")
 _HEDGES = {name: name for name in FLL_HEDGES}
 _CONCLUSION_HEDGES = {name: name for name in FLL_HEDGES if name != "not"} | {"complement": "not"}
 

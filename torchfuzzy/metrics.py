@@ -106,7 +106,7 @@ class Coverage(_Ratio):
 
 
 class Redundancy(_Ratio):
-    """The share of active rules whose similarity to an earlier rule is above ``threshold``.
+    """The share of active rules whose similarity to an earlier rule is above ``threshold``. Starts do not count.
 
     Without a ``method``, it is ``"geometric_mean"`` where the rules name up to 4 inputs, and ``"volume"`` beyond.
     A mean over many inputs is high even for rules that never fire together.
@@ -122,5 +122,6 @@ class Redundancy(_Ratio):
     def _tally(self, model: Mamdani, x: Tensor | None) -> tuple[int, int]:
         named = {condition.variable for rule in _active_rules(model) for condition in rule.conditions}
         method = self.method or ("geometric_mean" if len(named) <= NARROW else "volume")
-        similar = (rule_similarity(model, method) > self.threshold).tril(-1).any(1)
+        counted = [not rule.is_start for rule in _active_rules(model)]
+        similar = (rule_similarity(model, method)[counted][:, counted] > self.threshold).tril(-1).any(1)
         return int(similar.sum()), len(similar)

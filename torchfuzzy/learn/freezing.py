@@ -56,7 +56,9 @@ def freezing_projection(
         if not 0 <= place < len(active):
             raise FuzzyError(f"There is no rule {place} to freeze: the model has {len(active)}, counted from 0.")
         rules.append(active[place])
-        keys += [(c.variable, c.term) for c in system.rules[rules[-1]].conditions + system.rules[rules[-1]].conclusions]
+        rule = system.rules[active[place]]
+        for condition in rule.conditions + rule.conclusions:
+            keys += [(condition.variable, term) for term in condition.members(names[condition.variable].values())]
     limits = []
     for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.vectors[:3], strict=True):
         if raw is None:

@@ -54,7 +54,8 @@ def descend(
     generator = torch.Generator().manual_seed(seed)
     history: list[float] = []
     undo = model.bookmark()
-    can_give_nan = any(v.default is None and not v.is_categorical for v in model.runtime.system.outputs)
+    system = model.runtime.system
+    can_give_nan = not system.is_additive and any(v.default is None and not v.is_categorical for v in system.outputs)
 
     @torch.no_grad()
     def count_uncovered(rows: Tensor) -> int:
@@ -91,7 +92,7 @@ def descend(
 def _check_that_rules_fire(model: Mamdani, x: Tensor) -> None:
     """Refuse rows that are far from every rule. A long rule fires faintly, so its conditions count one by one."""
     longest = max((len(rule.conditions) for rule in model.runtime.system.rules), default=0)
-    if not longest:
+    if not longest or model.runtime.system.is_additive:
         return
     strongest = model.coverage(x.double() if has_float64(x.device) else x).nan_to_num(0.0).max()
     if strongest ** (1 / longest) < _FAINTEST:

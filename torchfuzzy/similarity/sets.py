@@ -9,7 +9,7 @@ from torch import Tensor
 from torchfuzzy.functional.families import family_named
 from torchfuzzy.functional.numerics import safe_log
 from torchfuzzy.inference.parameters.axes import inner_range
-from torchfuzzy.inference.parameters.bank import TermBank, family, shoulders
+from torchfuzzy.inference.parameters.bank import Key, TermBank, family, shoulders
 from torchfuzzy.inference.parameters.groups import TermGroup
 from torchfuzzy.similarity import overlaps
 from torchfuzzy.spec import Condition
@@ -61,7 +61,8 @@ class GaussianSets:
 class SampledSets:
     """One input with any conditions, by quadrature that cuts at every corner and crossing.
 
-    ``None`` stands for a rule that leaves the input out. Each distinct pair of conditions is integrated once.
+    ``None`` stands for a rule that leaves the input out. A run or a set is the sum of its terms. Each distinct pair
+    of conditions is integrated once.
     """
 
     def __init__(self, bank: TermBank, values: Tensor, column: Sequence[Condition | None]) -> None:
@@ -72,19 +73,38 @@ class SampledSets:
         low, high = inner_range(variable)
         self.span = high - low
         self.count = len(distinct)
-        keys = [(variable.name, (condition or some).term) for condition in distinct]
-        kinds = [family(bank.term(key)) for key in keys]
+        members = [[(variable.name, name) for name in (c or some).members(variable.terms)] for c in distinct]
         windows = []
         lines = []
-        for condition, key in zip(distinct, keys, strict=True):
-            bounded = condition is None or condition.negated or family(bank.term(key)) not in _FINITE_AREA
-            left, *_, right = shoulders(bank.term(key), variable) * 2
+        for condition, keys in zip(distinct, members, strict=True):
+            terms = [bank.term(key) for key in keys]
+            bounded = condition is None or condition.negated or any(family(t) not in _FINITE_AREA for t in terms)
+            left = any(shoulders(term, variable)[0] for term in terms)
+            right = any(shoulders(term, variable)[-1] for term in terms)
             windows.append([low if bounded or left else -math.inf, high if bounded or right else math.inf])
             lines.append([1, 0] if condition is None else [condition.negated, 1 - 2 * condition.negated])
         self.windows = values.new_tensor(windows).T
         self.lines = values.new_tensor(lines).T
-        self.families = []
+        self.families: list[tuple[Callable[[Tensor, Tensor], Tensor], Tensor, Tensor]] = []
+        ranks = range(max(map(len, members)))
+        self.has_runs = len(ranks) > 1
+        chosen = torch.cat([self._add_terms(bank, values, members, rank) for rank in ranks])
+        kinds = {family(bank.term(key)) for keys in members for key in keys}
+        self.steps = 1 if kinds <= {"Polygon", "Category"} else 3
+        self.breakpoints = chosen.where(self.lines[1] != 0, low).clamp(*self.windows)
+        if any(math.isfinite(end) for window in windows for end in window):
+            ends = self.windows.where(self.windows.isfinite(), self.breakpoints[:1])
+            self.breakpoints = torch.cat([self.breakpoints, ends])
+        self._tables: dict[tuple[object, ...], Tensor] = {}
+        self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.breakpoints)
+
+    def _add_terms(self, bank: TermBank, values: Tensor, members: Sequence[Sequence[Key]], rank: int) -> Tensor:
+        """Add each set's term at ``rank`` of its run, if it has one. Gives their breakpoints, ``(points, sets)``."""
+        keys = [run[min(rank, len(run) - 1)] for run in members]
+        counts = torch.tensor([rank < len(run) for run in members], device=values.device)
+        kinds = [family(bank.term(key)) for key in keys]
         breakpoints = []
+        owners = []
         for kind in dict.fromkeys(kinds):
             own = [key if other == kind else keys[kinds.index(kind)] for key, other in zip(keys, kinds, strict=True)]
             numbers = TermGroup(bank, own).to(values.dtype, values.device)(values)
@@ -93,23 +113,19 @@ class SampledSets:
             if kind == "Polygon":  # A spike has no area to compare, so give it a little.
                 spread = values.new_tensor([[-1], [1], [-1], [1]]) * (numbers[0] == numbers[1]) * _THINNEST
                 numbers = numbers + spread
-            is_own = torch.tensor([other == kind for other in kinds], device=values.device)
+            owners.append(torch.tensor([other == kind for other in kinds], device=values.device))
             kind = "Polygon" if kind == "Category" else kind
-            self.families.append((family_named(kind).membership, numbers, is_own))
+            self.families.append((family_named(kind).membership, numbers, owners[-1] & counts))
             breakpoints.append(numbers if kind == "Polygon" else family_named(kind).landmarks(numbers).flatten(0, -2))
-        self.steps = 1 if set(kinds) <= {"Polygon", "Category"} else 3
         size = max(map(len, breakpoints))
         padded = torch.stack([part[torch.arange(size).clamp(max=len(part) - 1)] for part in breakpoints])
-        chosen = (padded * torch.stack([is_own for _, _, is_own in self.families]).unsqueeze(1)).sum(0)
-        self.breakpoints = chosen.where(self.lines[1] != 0, low).clamp(*self.windows)
-        if any(math.isfinite(end) for window in windows for end in window):
-            ends = self.windows.where(self.windows.isfinite(), self.breakpoints[:1])
-            self.breakpoints = torch.cat([self.breakpoints, ends])
-        self._tables: dict[tuple[object, ...], Tensor] = {}
-        self.width = 4 if self.count <= 16 and self.steps == 1 else 8 * len(self.breakpoints)
+        return (padded * torch.stack(owners).unsqueeze(1)).sum(0)
 
     def _at(self, sets: Tensor, y: Tensor) -> Tensor:
-        degree = sum(curve(y, numbers[:, None, sets]) * is_own[sets] for curve, numbers, is_own in self.families)
+        first, *others = (curve(y, numbers[:, None, sets]) * is_own[sets] for curve, numbers, is_own in self.families)
+        degree = sum(others, first)
+        if self.has_runs:
+            degree = degree.clamp_max(1)
         low, high = self.windows[:, sets]
         offset, sign = self.lines[:, sets]
         return (offset + sign * degree) * ((low <= y) & (y <= high))

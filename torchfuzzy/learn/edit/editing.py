@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import Tensor
 
+from torchfuzzy.analysis.support import complete_rows
 from torchfuzzy.nn import Mamdani
 
 type Loss = Callable[[], float]
@@ -36,8 +36,5 @@ def rows_at_once(model: Mamdani) -> int:
 
 def row_chunks(model: Mamdani, x: Tensor) -> Iterator[Tensor]:
     """The rows of ``x`` that have no gap the model cannot fill, in pieces on the model's device."""
-    unfilled = torch.tensor([variable.default is None for variable in model.runtime.system.inputs], device=x.device)
     for rows in x.reshape(-1, x.shape[-1]).split(rows_at_once(model)):
-        # Rows of the wrong width go on to the model, which names the fault.
-        gaps = rows.isnan() & unfilled if rows.shape[1] == len(unfilled) else rows.isnan()
-        yield rows[~gaps.any(1)].to(model.device)
+        yield rows[complete_rows(model, rows)].to(model.device)

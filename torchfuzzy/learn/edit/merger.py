@@ -1,7 +1,7 @@
 """Finding the rules and terms that could merge, and merging them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -48,6 +48,24 @@ def _key(condition: Condition) -> Key:
     return condition.variable, condition.term
 
 
+def _are_equal(patterns: Sequence[Hashable]) -> Tensor:
+    """Which pairs are the same, ``(patterns, patterns)``."""
+    kinds = {pattern: kind for kind, pattern in enumerate(dict.fromkeys(patterns))}
+    kind = torch.tensor([kinds[pattern] for pattern in patterns])
+    return kind[:, None] == kind
+
+
+def _is_effect(rule: Rule) -> bool:
+    return any(conclusion.relation for conclusion in rule.conclusions)
+
+
+def _effect_kind(rule: Rule) -> Hashable:
+    """What two effects must share to add up: their inputs and output, and for odds their class."""
+    (effect,) = rule.conclusions
+    inputs = frozenset(condition.variable for condition in rule.conditions)
+    return inputs, effect.variable, effect.term if effect.relation == "odds" else ""
+
+
 class Merger:
     """Finds and applies the merges of one model. Terms go by their names in ``model.runtime.system``."""
 
@@ -56,6 +74,9 @@ class Merger:
         self.like = torch.empty(0, dtype=model.dtype, device=model.device)
         self.shares = dict(zip(model.active.nonzero()[:, 0].tolist(), (shares + 1e-12).tolist(), strict=True))
         self.sides = (model.runtime.inputs, model.input_terms), (model.runtime.outputs, model.output_terms)
+        # A run leans on terms that it does not name, and a partition must stay one, so these keep their terms.
+        rules = model.runtime.system.rules
+        self.kept_whole = {c.variable for rule in rules for c in rule.conditions if c.relation or _is_effect(rule)}
 
     def _active(self) -> dict[int, Rule]:
         return {i: self.model.runtime.system.rules[i] for i in self.model.active.nonzero()[:, 0].tolist()}
@@ -94,9 +115,7 @@ class Merger:
         bank, raw = self.sides[1]
         values = bank.values(raw)
         patterns = [frozenset(c.variable if bank.is_free(_key(c)) else c for c in rule.conclusions) for rule in rules]
-        kinds = {pattern: kind for kind, pattern in enumerate(dict.fromkeys(patterns))}
-        kind = torch.tensor([kinds[pattern] for pattern in patterns])
-        agree = kind[:, None] == kind
+        agree = _are_equal(patterns)
         middles = torch.zeros(len(bank.variables), len(rules), dtype=torch.float64)
         for row, variable in zip(middles, bank.variables.values(), strict=True):
             keys = {i: _key(c) for i, rule in enumerate(rules) for c in rule.conclusions if c.variable == variable.name}
@@ -111,16 +130,52 @@ class Merger:
 
     def similar_rules(self, threshold: float, method: str, agreement: float) -> list[RuleMerge]:
         rules = self._active()
+        uses = Counter(_key(c) for rule in self.model.runtime.system.rules for c in rule.conclusions)
+        effects = {index: rule for index, rule in rules.items() if self._can_add(rule, uses)}
+        others = {index: rule for index, rule in rules.items() if not _is_effect(rule)}
+        return self._alike(effects, threshold, method, None) + self._alike(others, threshold, method, agreement)
+
+    @staticmethod
+    def _can_add(rule: Rule, uses: Counter[Key]) -> bool:
+        """Whether the rule has one effect, which can change without changing another rule's."""
+        if not _is_effect(rule) or len(rule.conclusions) > 1:
+            return False
+        return rule.conclusions[0].relation == "odds" or (uses[_key(rule.conclusions[0])] == 1 and rule.weight > 0)
+
+    def _alike(self, rules: dict[int, Rule], threshold: float, method: str, agreement: float | None) -> list[RuleMerge]:
+        """The groups among ``rules``. Without an ``agreement`` they are effects, which add up whatever their size."""
         premises = {index: premise for index, rule in rules.items() if (premise := premise_of(rule))}
         if len(premises) < 2:
             return []
         places = list(premises)
         similarity = Comparison(*self.sides[0], list(premises.values()), self.like).matrix(method).cpu()
-        similarity = similarity * self._same_conclusions([rules[place] for place in places], agreement)
+        if agreement is None:
+            similarity = similarity * _are_equal([_effect_kind(rules[place]) for place in places])
+        else:
+            similarity = similarity * self._same_conclusions([rules[place] for place in places], agreement)
         return [
             RuleMerge(places[group[0]], tuple(places[item] for item in group[1:]), least)
             for group, least in _groups(similarity, threshold, [self.shares[place] for place in places])
         ]
+
+    def _add_effects(self, group: Sequence[tuple[Rule, float]], growth: float) -> Rule:
+        """The first of these rules, with the effects of all. Each comes with its weight as training has left it.
+
+        ``growth`` is the factor by which training has changed the first one's weight.
+        """
+        kept, own_weight = group[0]
+        (effect,) = kept.conclusions
+        if effect.relation == "odds":
+            log_odds = sum(-weight if rule.conclusions[0].negated else weight for rule, weight in group)
+            return replace(kept, conclusions=(replace(effect, negated=log_odds < 0),), weight=abs(log_odds) / growth)
+        bank, raw = self.sides[1]
+        assert raw is not None
+        places = torch.tensor([bank.places(_key(rule.conclusions[0]))[0] for rule, _ in group])
+        values = bank.values(raw)[places]
+        shares = values.new_tensor([weight / own_weight for _, weight in group])
+        total = values @ shares if effect.relation == "add" else values.pow(shares).prod()
+        bank.write(raw, places[:1], total.reshape(1))
+        return kept
 
     def merge_rules(self, merges: Sequence[RuleMerge]) -> None:
         model = self.model
@@ -131,13 +186,16 @@ class Merger:
         term_groups = []
         for each in merges:
             group = (each.kept, *each.absorbed)
+            growth = 1.0 if model.rule_weights is None else float(model.rule_weights[each.kept].exp())
+            if _is_effect(rules[each.kept]):
+                rules[each.kept] = self._add_effects([(rules[i], weights[i]) for i in group], growth)
+                continue
             parts = [{c.variable: c for c in rules[i].conditions + rules[i].conclusions} for i in group]
             for name, kept in parts[0].items():
                 named = [(part[name], self.shares[i]) for part, i in zip(parts, group, strict=True) if name in part]
-                if counts[_key(kept)] == 1:
+                if counts[_key(kept)] == 1 and name not in self.kept_whole:
                     term_groups.append([(_key(c), share) for c, share in named if replace(c, term=kept.term) == kept])
             weight = model.runtime.system.joint_weight([weights[i] for i in group])
-            growth = 1.0 if model.rule_weights is None else float(model.rule_weights[each.kept].exp())
             rules[each.kept] = replace(rules[each.kept], weight=model.runtime.system.joint_weight([weight / growth]))
         self._average_terms(term_groups, list(counts))
         model.rewire(rules)
@@ -145,7 +203,7 @@ class Merger:
     def similar_terms(self, bank: TermBank, raw: Tensor | None, threshold: float) -> list[TermMerge]:
         uses = self._uses(self._active())
         by_variable: dict[str, list[str]] = {}
-        for variable, term in (key for key in uses if key[0] in bank.variables):
+        for variable, term in (key for key in uses if key[0] in bank.variables and key[0] not in self.kept_whole):
             by_variable.setdefault(variable, []).append(term)
         found = []
         for variable, terms in by_variable.items():

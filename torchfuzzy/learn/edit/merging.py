@@ -120,6 +120,9 @@ def merge(
     The best supported rule of a group stays and the others are masked. Its own terms and values move to the
     group's mean, weighted by support, and it takes over the group's weight. ``or`` and ``otherwise`` rules stay.
 
+    In an additive model, a group names the same inputs and has effects on one output or class. The rule that stays
+    keeps its conditions, and gets the sum of the effects. Starts stay, and so do the terms of such rules and of runs.
+
     Args:
         model: Any model.
         x: Its inputs, which give the support.

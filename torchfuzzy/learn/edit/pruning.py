@@ -74,6 +74,12 @@ def _best_of_each_class(model: Mamdani, rules: Sequence[Rule], x: Tensor, shares
     return needed
 
 
+def _speaks_for(rule: Rule, output: str, label: str) -> bool:
+    """Whether a rule other than a start votes for a class, or raises its odds."""
+    wanted = Condition(output, label), Condition(output, label, relation="odds")
+    return not rule.is_start and any(conclusion in wanted for conclusion in rule.conclusions)
+
+
 def _essential_rules(
     model: Mamdani, rules: Sequence[Rule], x: Tensor, kept: Tensor, shares: Tensor, distributed: bool
 ) -> Tensor:
@@ -86,9 +92,10 @@ def _essential_rules(
     answered = [{c.variable for c in rule.conclusions if (c.variable, c.term) not in empty} for rule in rules]
     for output in system.outputs:
         members = tuple(output.name in names for names in answered)
-        groups[members] = groups.get(members, False) or (output.default is None and not system.fallback)
+        has_answer = output.default is not None or system.fallback or system.is_additive
+        groups[members] = groups.get(members, False) or not has_answer
         for name in output.terms if output.is_categorical else ():
-            groups.setdefault(tuple(Condition(output.name, name) in rule.conclusions for rule in rules), False)
+            groups.setdefault(tuple(_speaks_for(rule, output.name, name) for rule in rules), False)
     for members in filter(any, groups):
         needed[shares.where(torch.tensor(members), -1.0).argmax()] = 1.0
     without_default = [torch.tensor(members) for members, gives_nan in groups.items() if gives_nan]
@@ -121,14 +128,14 @@ def prune(
 ) -> list[int]:
     """Mask the rules of low :func:`support`, and return their places in ``model.all_rules``.
 
-    Some rules always stay: ``otherwise``; the best supported rule of each output; the rule that does most for
-    each class, however rare; and any without which a row of ``x`` would become NaN.
+    Some rules always stay: starts and ``otherwise``; the best supported rule of each output; the rule that does most
+    for each class, however rare; and any without which a row of ``x`` would become NaN.
 
     Args:
         model: Any model.
         x: Its inputs.
         threshold: The least support that a rule needs. By default half the mean support, or 0 with ``max_rules``.
-        max_rules: The most rules to keep.
+        max_rules: The most rules to keep, besides the starts of an additive model.
         measure: The measure of support.
         loss: If given, fewer rules go until it has risen by at most a share ``tolerance``.
         tolerance: See ``loss``.
@@ -141,20 +148,23 @@ def prune(
     if not active.any():
         return []
     shares = support(model, x, measure, distributed=distributed)
+    system = model.runtime.system
+    rules = [rule for rule, is_active in zip(system.rules, active.tolist(), strict=True) if is_active]
+    is_start = torch.tensor([rule.is_start for rule in rules])
     if threshold is None:
-        threshold = float(shares.mean()) / 2 if max_rules is None else 0.0
+        threshold = float(shares[~is_start].mean()) / 2 if max_rules is None else 0.0
     weakest = shares.argsort(stable=True)
-    count = max(int((shares < threshold).sum()), len(shares) - (max_rules or len(shares)))
+    weakest = weakest[~is_start[weakest]]
+    surplus = len(weakest) - (max_rules or len(weakest))
+    count = max(int((shares[weakest] < threshold).sum()), surplus)
     kept = torch.ones_like(shares, dtype=torch.bool).index_fill(0, weakest[:count], False)
     if not count:
         return []
-    system = model.runtime.system
-    rules = [rule for rule, is_active in zip(system.rules, active.tolist(), strict=True) if is_active]
     essential = _essential_rules(model, rules, x, kept, shares, distributed)
-    if logits and not any(output.is_categorical for output in system.outputs):
+    if logits and not system.is_additive and not any(output.is_categorical for output in system.outputs):
         essential |= _best_of_each_class(model, rules, x, shares, distributed)
     candidates = weakest[~essential[weakest]]
-    count = max(int((shares[candidates] < threshold).sum()), len(shares) - (max_rules or len(shares)))
+    count = max(int((shares[candidates] < threshold).sum()), surplus)
     dropped = active.nonzero()[:, 0][candidates[:count]]
     before = loss() if loss and len(dropped) else 0.0
     nan_before = _count_nan(model, x, distributed)

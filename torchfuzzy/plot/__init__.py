@@ -1,6 +1,7 @@
 """Plots of a model. Each draws on the Matplotlib ``Axes`` that it is given, or on a new one, and returns it."""
 
 from torchfuzzy.plot.history import annealing_history, pruning_history
+from torchfuzzy.plot.input_effects import effects
 from torchfuzzy.plot.matrix import rule_matrix
 from torchfuzzy.plot.one_row import contributions, rule_viewer
 from torchfuzzy.plot.responses import response, surface
@@ -10,6 +11,7 @@ from torchfuzzy.plot.variables import terms
 __all__ = [
     "annealing_history",
     "contributions",
+    "effects",
     "pruning_history",
     "response",
     "rule_matrix",

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from torchfuzzy.inference.truth import truth
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot import reading, style
-from torchfuzzy.spec import Condition, Constant, Rule, Variable
+from torchfuzzy.spec import Condition, Constant, Rule, System, Variable
 
 _MOST_ROWS = 40
 _MOST_COLUMNS = 24
@@ -33,6 +33,24 @@ def _places(variable: Variable, conditions: list[Condition]) -> dict[Condition, 
     return dict.fromkeys(conditions, 0.5) | places
 
 
+def _effect_shades(system: System) -> dict[int, float]:
+    """For each rule with an effect: 0.5 for none, and 0 or 1 for the largest fall or rise of its output."""
+    shades: dict[int, float] = {}
+    for output in system.outputs:
+        sizes = {
+            row: 0.0 if rule.is_start else reading.effect_size(rule, rule.conclusions[0], output)
+            for row, rule in enumerate(system.rules)
+            if _has_effect(rule) and rule.conclusions[0].variable == output.name
+        }
+        largest = max(map(abs, sizes.values()), default=0) or 1.0
+        shades |= {row: 0.5 + size / largest / 2 for row, size in sizes.items()}
+    return shades
+
+
+def _has_effect(rule: Rule) -> bool:
+    return len(rule.conclusions) == 1 and bool(rule.conclusions[0].relation)
+
+
 def _row_label(number: int, rule: Rule) -> str:
     if rule.is_conjunction or not rule.conditions:
         return str(number)
@@ -43,7 +61,8 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     """Draw a row for each active rule, and a column for each variable that the rules use.
 
     A cell names its term, and is blue for a term low in the range and orange for a high one. Conclusions are to
-    the right of the line, followed by the weights if any is not 1.
+    the right of the line, followed by the weights if any is not 1. An effect is blue where it lowers its output
+    and orange where it raises it, and is followed by its rule's rows and what was observed there.
 
     Args:
         model: The rule base.
@@ -58,12 +77,14 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     inputs = [variable for variable in system.inputs if variable.name in used]
     variables = inputs + [variable for variable in system.outputs if variable.name in used]
     has_text = len(rules) <= _MOST_ROWS and len(variables) <= _MOST_COLUMNS
-    has_weights = has_text and any(rule.weight != 1 for rule in rules)
-    names = [variable.name for variable in variables] + ["weight"] * has_weights
+    has_weights = has_text and any(rule.weight != 1 and rule.conclusions[0].relation != "odds" for rule in rules)
+    has_evidence = has_text and any(rule.evidence for rule in rules)
+    names = [variable.name for variable in variables] + ["weight"] * has_weights + ["rows", "observed"] * has_evidence
     shades = np.full((len(rules), len(names)), np.nan)
     words = {}
     column_of = {variable.name: column for column, variable in enumerate(variables)}
     places = [_places(variable, used[variable.name]) for variable in variables]
+    effect_shades = _effect_shades(system)
     for row, rule in enumerate(rules):
         cells: dict[int, list[Condition]] = {}
         for condition in rule.conditions + rule.conclusions:
@@ -72,18 +93,28 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
             shades[row, column] = sum([places[column][c] for c in own]) / len(own)
             if has_text:
                 words[row, column] = ", ".join(map(style.term_label, own))
+        if _has_effect(rule):
+            column = column_of[rule.conclusions[0].variable]
+            shades[row, column] = effect_shades[row]
+            words |= {(row, column): style.effect_label(rule)} if has_text else {}
         if has_weights:
             words[row, len(variables)] = f"{rule.weight:.3g}"
+        if has_evidence and rule.evidence:
+            is_share = rule.conclusions[0].relation == "odds"
+            words[row, len(names) - 2] = f"{rule.evidence.rows:,.0f}"
+            words[row, len(names) - 1] = format(rule.evidence.observed, ".1%" if is_share else ",g")
 
     letters = 18 if len(names) <= 7 else 16 if len(names) <= 12 else 9
-    words = {cell: style.wrap(text, letters) for cell, text in words.items()}
+    most_lines = 4 if any(c.others for own in used.values() for c in own) else 2
+    words = {cell: style.wrap(text, letters, most_lines) for cell, text in words.items()}
     heads = [style.wrap(name, letters, 3) if has_text else style.cut(name, 24) for name in names]
     widths = np.array([max(map(len, head.split("\n"))) if has_text else 1 for head in heads], dtype=float)
     for (_, column), text in words.items():
         widths[column] = max(widths[column], *map(len, text.split("\n")))
     edges = np.concatenate([[0], np.cumsum(widths + 2)])
     middles = (edges[1:] + edges[:-1]) / 2
-    pitch = 0.36 if any("\n" in text for text in words.values()) else 0.27
+    breaks = max((text.count("\n") for text in words.values()), default=0)
+    pitch = max(0.27, 0.21 + 0.15 * breaks)
     size = (max(5, 1 + edges[-1] * _CHARACTER), 1.2 + pitch * len(rules)) if has_text else (8, 7)
     ax = style.canvas(ax, *size)
 
@@ -95,7 +126,8 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
         ax.text(middles[column], row + 1, text, ha="center", va="center", size="small", color="black", **style.PLAIN)
     for row, rule in enumerate(rules, 1):
         if has_text and inputs and not rule.conditions:
-            ax.text(edges[len(inputs)] / 2, row, "otherwise", ha="center", va="center", size="small", style="italic")
+            word = "start" if rule.is_start else "otherwise"
+            ax.text(edges[len(inputs)] / 2, row, word, ha="center", va="center", size="small", style="italic")
     ax.axvline(edges[len(inputs)], color="black", linewidth=1.2)
     step = -(-len(names) // 40)
     ax.xaxis.tick_top()
@@ -106,7 +138,8 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlim=(0, edges[-1]), ylim=(rows[-1], rows[0]), ylabel="Rule")
-    ax.set_xlabel("Blue is low in the range, and orange is high", size="small")
+    effects = ". A blue effect lowers, and an orange one raises" * bool(effect_shades)
+    ax.set_xlabel(f"Blue is low in the range, and orange is high{effects}", size="small")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.grid(False)

@@ -5,12 +5,11 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from torchfuzzy.analysis.explanation import NO_RULE
+from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS, Splitter, rest_name
 from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.functional.norms import NORMS
@@ -107,7 +106,21 @@ def _values(ax: Axes, system: System, output: Variable, firing: Tensor, row: Ten
     ax.autoscale_view()
 
 
-def _result(ax: Axes, system: System, output: Variable, firing: Tensor, row: Tensor, result: np.ndarray) -> None:
+def _steps(ax: Axes, parts: np.ndarray, system: System, output: Variable) -> None:
+    """A waterfall from the start to the result, with a step for each rule that has a part."""
+    places = np.flatnonzero(np.nan_to_num(parts))
+    steps = parts[places]
+    ends = steps.cumsum()
+    ax.use_sticky_edges = False
+    ax.barh(range(len(steps)), steps, 0.65, ends - steps, color=[style.RED if s < 0 else style.BLUE for s in steps])
+    labels = [str(place + 1) if place < len(system.rules) else rest_name(output) for place in places]
+    ax.set_yticks(range(len(labels)), labels, size="small")
+    ax.set_ylim(max(1, len(labels)) - 0.4, -0.6)
+    ax.axvline(parts.sum(), color="black", linestyle="--", linewidth=1.5, label="result")
+
+
+def _result(ax: Axes, model: Mamdani, output: Variable, firing: Tensor, row: Tensor, result: np.ndarray) -> None:
+    system = model.system
     name = style.cut(output.name, 30)
     is_missing = np.isnan(result[0])
     if output.is_categorical:
@@ -118,6 +131,10 @@ def _result(ax: Axes, system: System, output: Variable, firing: Tensor, row: Ten
         ax.set_xticks([0, 0.5, 1])
         answer = style.cut(classes[int(result.argmax())], 24)
         style.name_axes(ax, "Probability", title=f"{name}: {'no result' if is_missing else answer}")
+        return
+    if system.method(output).defuzzifier == "additive":
+        _steps(ax, Splitter(model, output.name, None)(row.unsqueeze(0))[0][0], system, output)
+        style.name_axes(ax, output.name, "Rule", f"{name}: no result" if is_missing else f"{name} = {result[0]:,.6g}")
         return
     if system.method(output).integrates:
         _sets(ax, system, output, firing)
@@ -133,8 +150,8 @@ def rule_viewer(model: Mamdani, row: Any, ax: Sequence[Axes] | None = None, *, o
     """Draw each rule's firing for one row and, beside it, how that gives each output.
 
     An output shows the clipped or scaled terms and their aggregate, or else the rules' values at their strengths,
-    with the result as a dashed line. A categorical output shows its probabilities. Of more than 24 rules, the
-    strongest are listed.
+    with the result as a dashed line. An additive output shows the steps from its start to the result, and a
+    categorical one its probabilities. Of more than 24 rules, the strongest are listed.
 
     Args:
         model: The rule base.
@@ -151,8 +168,12 @@ def rule_viewer(model: Mamdani, row: Any, ax: Sequence[Axes] | None = None, *, o
     with torch.no_grad():
         firing = model.firing(reading.placed(model, x))[0].cpu().double()
     result = reading.evaluate(model, x)[0]
-    shown = _strongest(firing.numpy(), _MOST_BARS)
-    labels = [style.rule_label(place + 1, system.rules[place]) for place in shown]
+    listed = np.arange(len(firing))
+    if system.is_additive:  # The weight of a rule for classes is its effect, and a start always holds.
+        firing = firing / firing.new_tensor([rule.weight or 1.0 for rule in system.rules])
+        listed = np.flatnonzero([not rule.is_start for rule in system.rules])
+    shown = listed[_strongest(firing.numpy()[listed], _MOST_BARS)]
+    labels = [style.rule_label(p + 1, system.rules[p], names_output=len(system.outputs) > 1) for p in shown]
     if ax is None:
         height = max(_height(labels), 2.2 * len(outputs))
         # A long list of rules would stretch the outputs, so spare height stays empty.
@@ -161,26 +182,15 @@ def rule_viewer(model: Mamdani, row: Any, ax: Sequence[Axes] | None = None, *, o
         heights = [3.6] * len(outputs) + [spare] * (spare > 1)
         cells = figure.add_gridspec(len(heights), 2, height_ratios=heights)
         ax = [figure.add_subplot(cells[:, 0]), *(figure.add_subplot(cells[place, 1]) for place in range(len(outputs)))]
-    axes = [ax] if isinstance(ax, Axes) else list(np.ravel(np.array(ax, dtype=object)))
+    axes = style.listed_axes(ax)
     if len(axes) != len(outputs) + 1:
         raise FuzzyError(f"rule_viewer needs {len(outputs) + 1} axes: one for the firing, and one for each output.")
     _bars(style.canvas(axes[0]), labels, firing.numpy()[shown])
-    title = f"The strongest {len(shown)} of {len(firing)} rules" if len(shown) < len(firing) else "Rules"
+    title = f"The strongest {len(shown)} of {len(listed)} rules" if len(shown) < len(listed) else "Rules"
     style.name_axes(axes[0], "Firing strength", title=title)
     for panel, variable in zip(axes[1:], outputs, strict=True):
-        _result(style.canvas(panel), system, variable, firing, x[0], result[reading.columns_of(system, variable)])
+        _result(style.canvas(panel), model, variable, firing, x[0], result[reading.columns_of(system, variable)])
     return axes
-
-
-def _table(system: System, x: Tensor) -> pd.DataFrame:
-    """A row as ``explain`` takes it, with categories by name."""
-    cells: dict[str, Any] = {}
-    for variable, value in zip(system.inputs, x[0].tolist(), strict=True):
-        cells[variable.name] = value
-        if variable.is_categorical and not np.isnan(value):
-            names = {term.middle: name for name, term in variable.terms.items()}
-            cells[variable.name] = names.get(value, max(variable.terms, key=len) + " (unknown)")
-    return pd.DataFrame([cells])
 
 
 def contributions(
@@ -188,8 +198,8 @@ def contributions(
 ) -> Axes:
     """Draw each rule's part of one prediction, largest first. The bars sum to the prediction.
 
-    The parts are those of :meth:`~torchfuzzy.Mamdani.explain`, so the output needs the centre average or the
-    softmax. Rules with no part are left out, and beyond 24 bars the smallest share one.
+    The parts are those of :meth:`~torchfuzzy.Mamdani.explain`, so the output must be additive, a centre
+    average or a softmax. Rules with no part are left out, and beyond 24 bars the smallest share one.
 
     Args:
         model: The rule base.
@@ -200,15 +210,18 @@ def contributions(
     """
     system = reading.system_of(model, needs_rules=True)
     found = system.outputs[0] if output is None else reading.find(system.outputs, output, "output")
-    if (defuzzifier := system.method(found).defuzzifier) not in ("center_average", "softmax"):
+    if (defuzzifier := system.method(found).defuzzifier) not in ADDITIVE_DEFUZZIFIERS:
         raise FuzzyError(f"A result by {defuzzifier!r} is not a sum of the rules' parts. Use rule_viewer.")
     x = reading.row_of(system, row)
-    parts = model.explain(_table(system, x), output=found.name, label=label).to_numpy()[0]
+    parts = Splitter(model, found.name, label)(x)[0][0]
     if np.isnan(parts).any():
         raise FuzzyError("The model has no prediction for this row: an input is missing, or no rule fires.")
     order = [int(place) for place in np.argsort(-np.abs(parts), kind="stable") if parts[place]]
     shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
-    labels = [style.rule_label(p + 1, system.rules[p]) if p < len(system.rules) else NO_RULE for p in shown]
+    labels = [style.rule_label(p + 1, system.rules[p]) if p < len(system.rules) else rest_name(found) for p in shown]
+    if found.is_categorical:  # One start holds the probability that all of them give together.
+        starts = {place for place, rule in enumerate(system.rules) if rule.is_start}
+        labels = ["at the start" if place in starts else text for place, text in zip(shown, labels, strict=True)]
     values = parts[shown]
     if rest := order[len(shown) :]:
         labels = [*labels, f"{len(rest)} other rules"]

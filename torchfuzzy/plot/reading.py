@@ -1,5 +1,6 @@
 """From what a caller passes to a model's variables and rows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,11 @@ from torchfuzzy.data import encoding, frames
 from torchfuzzy.errors import FuzzyError, suggest
 from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.spec import Constant, Linear, System, Term, Variable
+from torchfuzzy.spec import Condition, Constant, Effect, Factor, Linear, Rule, System, Term, Variable
+
+_VALUES = (Constant, Linear, Effect, Factor)
+_MOST_ROWS = 100
+"""The rows of the data that are averaged over."""
 
 
 def system_of(model: Mamdani, *, needs_rules: bool = False) -> System:
@@ -45,11 +50,21 @@ def rows_of(variables: Sequence[Variable], data: Any) -> Tensor:
         if data.dim() == 0 or data.shape[-1] != len(variables):
             raise FuzzyError(f"The data has shape {tuple(data.shape)}, but the model has {len(variables)} inputs.")
         return data.detach().cpu().double().reshape(-1, len(variables))
-    data = frames.as_frame(data, [variable.name for variable in variables])
-    if not isinstance(data.columns, pd.RangeIndex):
-        present = set(map(str, data.columns))
-        data = data.assign(**{v.name: 0.0 for v in variables if not v.terms and v.name not in present})
     return encoding.encode(variables, data)
+
+
+def background(system: System, data: Any) -> Tensor:
+    """The rows that give the other inputs their values."""
+    if data is None:
+        usual = [
+            v.default if v.default is not None else float(grid(v, 3)[0 if v.is_categorical else 1])
+            for v in system.inputs
+        ]
+        return torch.tensor([usual], dtype=torch.float64)
+    rows = rows_of(system.inputs, data)
+    if not len(rows):
+        raise FuzzyError("The data has no rows.")
+    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:_MOST_ROWS]]
 
 
 def column_of(system: System, variable: Variable, data: Any) -> np.ndarray:
@@ -84,7 +99,20 @@ def evaluate(model: Mamdani, x: Tensor) -> np.ndarray:
 
 def shapes_of(variable: Variable) -> dict[str, Term]:
     """The terms that have a curve, and not a single value."""
-    return {name: term for name, term in variable.terms.items() if not isinstance(term, Constant | Linear)}
+    return {name: term for name, term in variable.terms.items() if not isinstance(term, _VALUES)}
+
+
+def multiplies(output: Variable) -> bool:
+    """Whether the effects on an output of an additive model are factors."""
+    return output.is_categorical or any(isinstance(term, Factor) for term in output.terms.values())
+
+
+def effect_size(rule: Rule, effect: Condition, output: Variable) -> float:
+    """What a conclusion adds where its rule is fully true, or the logarithm of what it multiplies by."""
+    if effect.relation == "odds":
+        return -rule.weight if effect.negated else rule.weight
+    value = output.terms[effect.term].middle
+    return rule.weight * (math.log(value) if effect.relation == "multiply" else value)
 
 
 def grid(variable: Variable, count: int) -> Tensor:

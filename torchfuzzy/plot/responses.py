@@ -16,9 +16,6 @@ from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot import reading, style
 from torchfuzzy.spec import System, Variable
 
-_MOST_ROWS = 100
-"""The rows of the data that are averaged over."""
-
 
 def _chosen(system: System, name: Any) -> tuple[Variable, slice, list[str]]:
     """The output that ``name`` or its class belongs to, its columns in the result, and the classes among them."""
@@ -31,20 +28,6 @@ def _chosen(system: System, name: Any) -> tuple[Variable, slice, list[str]]:
             return owners[0], slice(place, place + 1), [name]
         output = reading.find(system.outputs, name, "output or class")
     return output, reading.columns_of(system, output), list(output.terms) if output.is_categorical else []
-
-
-def _background(system: System, data: Any) -> Tensor:
-    """The rows that give the other inputs their values."""
-    if data is None:
-        usual = [
-            v.default if v.default is not None else float(reading.grid(v, 3)[0 if v.is_categorical else 1])
-            for v in system.inputs
-        ]
-        return torch.tensor([usual], dtype=torch.float64)
-    rows = reading.rows_of(system.inputs, data)
-    if not len(rows):
-        raise FuzzyError("The data has no rows.")
-    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:_MOST_ROWS]]
 
 
 def _means(model: Mamdani, rows: Tensor, moved: Sequence[Variable], points: Tensor, columns: slice) -> np.ndarray:
@@ -84,7 +67,7 @@ def response(model: Mamdani, variable: str, data: Any = None, output: Any = None
     moved = reading.find(system.inputs, variable, "input")
     found, columns, classes = _chosen(system, output)
     x = reading.grid(moved, 201)
-    values = _means(model, _background(system, data), [moved], x.unsqueeze(1), columns)
+    values = _means(model, reading.background(system, data), [moved], x.unsqueeze(1), columns)
     ax = style.canvas(ax)
     lines = []
     for place, y in enumerate(values.T):
@@ -95,6 +78,7 @@ def response(model: Mamdani, variable: str, data: Any = None, output: Any = None
             lines += ax.plot(x.numpy(), y, **style.stroke(place))
     if moved.is_categorical:
         style.name_categories(ax.xaxis, list(moved.terms))
+    style.name_dates(ax.xaxis, moved)
     ax.set_xlim((-0.5, len(x) - 0.5) if moved.is_categorical else moved.range)
     if classes:
         ax.set_ylim(-0.02, 1.02)
@@ -141,7 +125,7 @@ def surface(model: Mamdani, x: str, y: str, data: Any = None, output: Any = None
     if x == y:
         raise FuzzyError(f"A surface needs two different inputs. For {x!r} alone, use response.")
     found, columns, classes = _chosen(system, output)
-    rows = _background(system, data)[: None if len(system.inputs) > 2 else 1]
+    rows = reading.background(system, data)[: None if len(system.inputs) > 2 else 1]
     grids = [reading.grid(variable, 101 if len(rows) == 1 else 51) for variable in moved]
     values = _means(model, rows, moved, torch.cartesian_prod(*grids), columns)
     values = values.reshape(len(grids[0]), len(grids[1]), -1).swapaxes(0, 1)
@@ -158,6 +142,7 @@ def surface(model: Mamdani, x: str, y: str, data: Any = None, output: Any = None
     for axis, variable in zip((ax.xaxis, ax.yaxis), moved, strict=True):
         if variable.is_categorical:
             style.name_categories(axis, list(variable.terms))
+        style.name_dates(axis, variable)
     ax.grid(False)
     style.name_axes(ax, x, y, _note(system, 2, data))
     return ax

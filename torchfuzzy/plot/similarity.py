@@ -26,7 +26,7 @@ _LINE = 32
 
 def _label(rule: Rule) -> str:
     """A rule's conditions, one a line, cut to fit beside a row."""
-    lines = [str(condition) for condition in rule.conditions] or ["otherwise"]
+    lines = [str(condition) for condition in rule.conditions] or ["start" if rule.is_start else "otherwise"]
     if len(lines) > 2:
         lines = [lines[0], f"and {len(lines) - 1} more"]
     elif len(lines) == 2:

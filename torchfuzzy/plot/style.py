@@ -1,13 +1,17 @@
 """Colours, labels and axes that the plots share."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from torchfuzzy.spec import Condition, Rule
+from torchfuzzy.spec import Condition, Rule, Variable
+from torchfuzzy.spec.names import number_text
+from torchfuzzy.spec.rules import RUNS
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's colours, which colour-blind readers can tell apart."""
@@ -41,18 +45,37 @@ def wrap(text: str, width: int, lines: int = 2) -> str:
     return "\n".join(parts)
 
 
-def rule_label(number: int, rule: Rule, width: int = 64) -> str:
+def rule_label(number: int, rule: Rule, width: int = 64, *, names_output: bool = False) -> str:
     """A rule's number and text, on at most two lines."""
     premise = str(rule.premise) if rule.conditions else "otherwise"
     words = term_label if len({c.variable for c in rule.conclusions}) == 1 else str
     text = f"{number}: {premise} → {', '.join(map(words, rule.conclusions))}"
+    if rule.is_start:
+        text = f"{number}: {rule.text(is_printed=True)}"
+    elif rule.conclusions[0].relation:
+        text = f"{number}: {premise} → {rule.conclusion_text(is_printed=True, names_output=names_output)}"
     first, *rest = textwrap.wrap(cut(text, 10 * width), width)
     return "\n".join([first, cut(" ".join(rest), width)] if rest else [first])
 
 
 def term_label(condition: Condition) -> str:
     """A condition without its variable."""
-    return " ".join((*["not"] * condition.negated, *condition.hedges, condition.term))
+    words = condition.hedges if condition.relation not in RUNS else (condition.relation,)
+    return " ".join((*["not"] * condition.negated, *words, ", ".join((condition.term, *condition.others))))
+
+
+def effect_label(rule: Rule) -> str:
+    """A rule's effect in short: ``+27``, or ``× 1.2`` with any class before it."""
+    effect = rule.conclusions[0]
+    amount = number_text(float(f"{rule.effect:.5g}"))
+    if effect.relation == "add":
+        return amount if rule.is_start or amount.startswith("-") else f"+{amount}"
+    return f"{effect.term}: " * (effect.relation == "odds") + "× " * (not rule.is_start) + amount
+
+
+def listed_axes(ax: Sequence[Axes] | Axes) -> list[Axes]:
+    """One axes, or a sequence or a grid of them, as a list."""
+    return [ax] if isinstance(ax, Axes) else list(np.ravel(np.array(ax, dtype=object)))
 
 
 def canvas(ax: Axes | None, width: float = 6.4, height: float = 3.4) -> Axes:
@@ -70,11 +93,36 @@ def name_axes(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_title(wrap(title, 60), size="medium", **PLAIN)
 
 
-def name_categories(axis: Any, names: Sequence[str]) -> None:
-    """Put a name at each of 0, 1, ... on an axis, upright where they would not fit side by side."""
+def name_categories(axis: Any, names: Sequence[str], room: int = 56) -> None:
+    """Put a name at each of 0, 1, ... on an axis, upright where they would take over ``room`` characters."""
     labels = [cut(name, 22) for name in names]
-    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels), default=0) > 56
+    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels), default=0) > room
     axis.set_ticks(range(len(labels)), labels, size="small", rotation=90 * crowded, **PLAIN)
+
+
+def name_dates(axis: Any, variable: Variable) -> None:
+    """Mark an axis with dates, if the variable is a trend. Matplotlib also counts days since 1970."""
+    if variable.date_part == "trend":
+        ticks = AutoDateLocator(minticks=3, maxticks=7)
+        axis.set_major_locator(ticks)
+        axis.set_major_formatter(ConciseDateFormatter(ticks))
+
+
+def name_peaks(ax: Axes, peaks: Mapping[str, float]) -> None:
+    """Put each term's name above the axes at its peak. One that would touch its neighbour goes a line higher."""
+    low, high = ax.get_xlim()
+    places = np.clip(list(peaks.values()), low, high)
+    ends = [-np.inf] * len(peaks)
+    labels = []
+    for name, place in zip(peaks, (places - low) / (high - low), strict=True):
+        label = cut(name, 16)
+        reach = 0.012 * (len(label) + 1)
+        line = next(line for line, end in enumerate(ends) if end <= place - reach)
+        ends[line] = place + reach
+        labels.append(label + "\n" * line)
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(places, labels, size="small", **PLAIN)
+    top.spines[:].set_visible(False)
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:

@@ -7,9 +7,10 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
+from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import Mamdani, memberships
 from torchfuzzy.plot import reading, style
-from torchfuzzy.spec import Linear, Variable
+from torchfuzzy.spec import Effect, Factor, Linear, Variable
 
 _MOST_NAMED_VALUES = 6
 _MOST_CORNERS = 400
@@ -55,7 +56,13 @@ def terms(model: Mamdani, variable: str, data: Any = None, ax: Axes | None = Non
     values = None if data is None else reading.column_of(system, found, data)
     if found.is_categorical:
         return _categories(found, values, ax)
+    if any(isinstance(term, Effect | Factor) for term in found.terms.values()):
+        raise FuzzyError(f"{found.name!r} is made of the rules' effects, and has no terms to draw. Use effects.")
     x, shapes = curves(found)
+    if values is not None and len(values) and found.clamp and found in system.inputs:
+        # Beyond its range, a clamped input keeps the degrees that it has at the end.
+        x = torch.cat([x[:1].clamp_max(values.min()), x, x[-1:].clamp_min(values.max())])
+        shapes = {name: torch.cat([heights[:1], heights, heights[-1:]]) for name, heights in shapes.items()}
     drawn = {name: term for name, term in found.terms.items() if not isinstance(term, Linear)}
     ax = style.canvas(ax)
     handles: list[Any] = []
@@ -80,6 +87,7 @@ def terms(model: Mamdani, variable: str, data: Any = None, ax: Axes | None = Non
         ax.update_datalim([(end, 0) for end in found.range])
     if handles:
         style.legend(ax, handles, names)
+    style.name_dates(ax.xaxis, found)
     ax.margins(x=0.01)
     ax.set_ylim(0, 1.05)
     style.name_axes(ax, found.name, "Membership")

@@ -19,7 +19,7 @@ from torchfuzzy.data import encoding
 from torchfuzzy.data.column_types import MAX_CATEGORIES
 from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.spec import Variable
+from torchfuzzy.spec import Effect, Variable
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,43 @@ class Scores:
 def _default_limits(model: Mamdani) -> dict[str, int] | None:
     """The model's size as the default learner's limits, or ``None`` if it lacks the form that the learner gives."""
     system = model.system
-    rules = model.rules
+    lengths = [len(rule.conditions) for rule in system.rules if rule.conditions]
+    has_start = system.is_additive or len(lengths) == len(system.rules) - 1
     if (
         len(system.outputs) > 1
         or system.conjunction != "product"
         or system.defuzzifier not in ADDITIVE_DEFUZZIFIERS
-        or sum(not rule.conditions for rule in rules) != 1
-        or not all(rule.is_conjunction for rule in rules)
+        or not has_start
+        or not all(rule.is_conjunction for rule in system.rules)
     ):
         return None
-    return {"max_rules": max(1, len(rules) - 1), "max_conditions": max(1, *(len(rule.conditions) for rule in rules))}
+    return {"max_rules": max(1, len(lengths)), "max_conditions": max(lengths, default=1)}
+
+
+def _learner(output: Variable, seed: int, limits: dict[str, Any]) -> Any:
+    """The default learner for a refit. It adds where a saved model does, and otherwise picks its own loss."""
+    if output.is_categorical:
+        return FuzzyClassifier(random_state=seed, **limits)
+    adds = limits and any(isinstance(term, Effect) for term in output.terms.values())
+    return FuzzyRegressor(loss="squared_error" if adds else "auto", random_state=seed, **limits)
+
+
+def _with_date_parts(inputs: pd.DataFrame) -> pd.DataFrame:
+    """The table with numbered columns, and with each date as its weekday, month and trend, as the rules get it."""
+    columns = []
+    for _, column in inputs.items():
+        if column.dtype.kind == "M":
+            columns += [encoding.date_part(encoding.dates(column), part) for part in ("weekday", "month", "trend")]
+        else:
+            columns.append(column)
+    return pd.concat(columns, axis=1, ignore_index=True)
 
 
 def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: bool, seed: int) -> dict[str, Any]:
     """Each baseline's predictions for all rows, from a fit on ``train``."""
     if inputs.empty or (classes and len(set(y[train])) < 2):
         return {}
-    x = inputs.set_axis(range(inputs.shape[1]), axis=1).replace([np.inf, -np.inf], np.nan)
+    x = _with_date_parts(inputs).replace([np.inf, -np.inf], np.nan)
     numbers = list(x.select_dtypes("number"))
     words = list(x.columns.drop(numbers))
     for column in words:
@@ -109,8 +129,7 @@ def score(
     if limits is None:
         answers = own_answers
     else:
-        learner: Any = FuzzyClassifier if classes else FuzzyRegressor
-        refit = learner(random_state=seed, **limits).fit(usable.iloc[train], target.iloc[train])
+        refit = _learner(output, seed, limits).fit(usable.iloc[train], target.iloc[train])
         answers = refit.model_.predict(usable.iloc[test]).iloc[:, 0]
         usable = usable.drop(columns=list(refit.ignored_))
     guess = pd.Series(y[train]).mode()[0] if classes else y[train].mean()

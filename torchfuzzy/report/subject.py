@@ -13,6 +13,7 @@ from torchfuzzy.data import training
 from torchfuzzy.data.cells.labels import LabelReader
 from torchfuzzy.data.cells.numbers import NumberReader
 from torchfuzzy.data.column_types import ColumnType, file_column_type
+from torchfuzzy.data.encoding import needed_columns
 from torchfuzzy.data.files.names import find_column, name_key
 from torchfuzzy.data.files.rows import Rows, sampled
 from torchfuzzy.data.files.table import Table
@@ -79,9 +80,9 @@ def _unused_inputs(reader: InputReader, rows: Rows) -> Iterator[tuple[str, pd.Se
     """The inputs with no terms, where they can be read. No rule needs them, but the baselines and the refit do."""
     table = reader.numbers.table
     for name in (variable.name for variable in reader.variables if not variable.terms):
-        at = reader.columns[name]
-        numbers = NumberReader(table, {name: at})
         with suppress(FuzzyError):
+            at = find_column(name, table.names)
+            numbers = NumberReader(table, {name: at})
             text = file_column_type(numbers.text(rows, at)) is ColumnType.CATEGORY
             yield name, LabelReader(table).read(rows, at)[0] if text else numbers.read(rows)[name]
 
@@ -99,8 +100,8 @@ def saved(model_path: Path, path: Path, target: str | None, seed: int, settings:
     """Check and count every row, but keep only the sample that the page uses."""
     model = fz.load(model_path)
     output = _output(model, target)
-    table = Table(path, model.input_names, settings)
-    reader = InputReader(model.inputs, table)
+    table = Table(path, needed_columns(model.inputs), settings)
+    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
     name = output.name if target is None else target
     scored = target is not None or name_key(name) in map(name_key, table.names)
     truth = _TargetReader(output, name, reader) if scored else None

@@ -41,7 +41,7 @@ def rules_table(model: Mamdani, rows: Rows) -> pd.DataFrame:
     changes = pd.Series(spread * list(map(_size, rules)))
     totals = changes.groupby(np.array([rule.conclusions[0].variable for rule in rules])).transform("sum")
     importance = (changes / totals).fillna(0.0)
-    evidence = np.array([rule.evidence or (math.nan, math.nan) for rule in rules], dtype=np.float64)
+    evidence = np.array([rule.evidence or (math.nan, math.nan) for rule in rules], dtype=np.float64).reshape(-1, 2)
     return pd.DataFrame(
         {
             "rule": list(map(rule_text, rules)),

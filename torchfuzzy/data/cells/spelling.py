@@ -30,4 +30,4 @@ def category_key(label: str) -> str | Decimal:
     True
     """
     key = label_key(tidy(label))
-    return Decimal(TRUTHS[key]) if key in TRUTHS else key
+    return Decimal(TRUTHS[key]) if isinstance(key, str) and key in TRUTHS else key

@@ -13,7 +13,7 @@ from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
 
 _TAIL_ROWS = 10
-_TAIL_SHARE = 0.02
+_TAIL_SHARE = 0.03
 
 
 def check_scale(name: str, low: float, high: float) -> None:

@@ -1,5 +1,6 @@
 """Learning, as plain functions on tensors and models."""
 
+from torchfuzzy.learn.additive import grow
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.learn.edit.annealing import PAPER_SCHEDULE, Schedule, anneal
 from torchfuzzy.learn.edit.merging import MergeReport, merge
@@ -8,7 +9,6 @@ from torchfuzzy.learn.grid.extract import extract_rules, grid_model
 from torchfuzzy.learn.grid.reextraction import reextract
 from torchfuzzy.learn.grid.ssf import ssf
 from torchfuzzy.learn.grid.wang_mendel import wang_mendel
-from torchfuzzy.learn.additive import grow
 from torchfuzzy.learn.partition import Partition, even_partition
 from torchfuzzy.learn.rough import DecisionTable, rough_classifier
 from torchfuzzy.learn.starting import start_from_data

@@ -7,7 +7,7 @@ import torch
 
 from torchfuzzy.analysis.model import chunks
 from torchfuzzy.learn.additive.finishing import round_to
-from torchfuzzy.learn.additive.rules import LEAST_ROWS
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS
 from torchfuzzy.learn.additive.targets import Targets
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import System

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from torchfuzzy.learn.additive.candidates import has_complement
-from torchfuzzy.learn.additive.columns import NumericColumn
-from torchfuzzy.learn.additive.fitting import Fit
-from torchfuzzy.learn.additive.rules import LEAST_ROWS, with_moved_knots
-from torchfuzzy.learn.additive.search import unsupported, without
+from torchfuzzy.learn.additive.search.candidates import has_complement
+from torchfuzzy.learn.additive.search.columns import ChoiceColumn, NumericColumn
+from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.rounds import unsupported, without
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Choice, knots_of, with_moved_knots
+from torchfuzzy.learn.additive.search.sets import with_separate_sets
 
 _FEW_VALUES = 12
 
@@ -23,7 +24,7 @@ def round_to(value: float, tolerance: float) -> float:
 def _rounded_knot(column: NumericColumn, knot: float, room: float, error: float) -> float:
     """A plain number near a knot, in the user's units. It moves less than half of the ``room`` to its neighbours."""
     nearest = float(column.distinct[np.abs(column.distinct - knot).argmin()])
-    tolerance = max(min(error, room / 6, 0.1), room / 500) * column.unit
+    tolerance = max(min(error, room / 6, 0.1), min(room, 1.0) / 40) * column.unit
     if len(column.distinct) <= _FEW_VALUES and abs(nearest - knot) < min(error, 0.4 * room):
         knot = nearest
         tolerance = min(tolerance, 0.01 * column.least_gap * column.unit)
@@ -32,6 +33,28 @@ def _rounded_knot(column: NumericColumn, knot: float, room: float, error: float)
     if column.is_whole and room * column.unit > 0.998:
         tolerance = max(tolerance, 1.0)
     return round_to(knot * column.unit + column.origin, tolerance)
+
+
+def _with_outer_knots_among_rows(fit: Fit) -> Fit:
+    """Draws in each outer knot that few rows reach, unless the line out to them matters."""
+    for index, knots in knots_of(fit.rules).items():
+        column = fit.problem.columns[index]
+        assert isinstance(column, NumericColumn)
+        few = min(max(LEAST_ROWS, len(column.values) // 200), len(column.values) // 4)
+        low, high = np.partition(column.values, [few, -few - 1])[[few, -few - 1]].tolist()
+        for outer, inner, end in ((knots[0], knots[1], low), (knots[-1], knots[-2], high)):
+            now = knots_of(fit.rules)[index]
+            moved = sorted(end if knot == outer else knot for knot in now)
+            if (
+                0.1 < (end - outer) / (inner - outer) < 0.9
+                and end not in now
+                and min(np.diff(moved)) >= column.least_gap
+            ):
+                rules = with_moved_knots(fit.rules, {(index, outer): end})
+                other = fit.with_rules(rules, fit.effects).tuned(2, with_knots=False)
+                is_in_order = moved.index(end) == now.index(outer)
+                fit = other if is_in_order and other.cost < fit.cost + fit.problem.costs.condition else fit
+    return fit
 
 
 def with_round_knots(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
@@ -67,10 +90,33 @@ def on_rarer_sides(fit: Fit) -> Fit:
     return fit.with_rules(rules, effects)
 
 
+def _with_plain_sets(fit: Fit) -> Fit:
+    """Lists the categories that a condition holds for, unless they are many more or the unlisted rare ones matter."""
+    for index in range(len(fit.rules)):
+        for slot, part in enumerate(fit.rules[index].parts):
+            column = fit.problem.columns[part.input]
+            if not (isinstance(part, Choice) and isinstance(column, ChoiceColumn) and column.values.ndim == 1):
+                continue
+            others = tuple(code for code in range(column.count) if code not in part.members)
+            is_shorter = (
+                len(others) <= 2 * len(part.members) if part.negated else len(part.members) > 2 * len(others) + 1
+            )
+            if others and is_shorter and not column.is_ordered:
+                rules = list(fit.rules)
+                parts = list(rules[index].parts)
+                parts[slot] = Choice(part.input, others, not part.negated)
+                rules[index] = rules[index].with_parts(parts)
+                other = fit.with_rules(rules, fit.effects).tuned(2, with_knots=False)
+                is_as_good = other.cost < fit.cost + fit.problem.costs.condition
+                fit = other if is_as_good and not unsupported(other) else fit
+    return fit
+
+
 def finished(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
     """The fit to print, and its knots in the user's units."""
-    fit, knots = with_round_knots(fit)
-    fit = on_rarer_sides(fit).tuned(20, with_knots=False, enough=1e-4)
+    fit, knots = with_round_knots(_with_outer_knots_among_rows(fit))
+    fit = with_separate_sets(on_rarer_sides(fit).tuned(3, with_knots=False))
+    fit = _with_plain_sets(fit).tuned(20, with_knots=False, enough=1e-4)
     while idle := unsupported(fit):
         fit = without(fit, idle[0])
     return fit, knots

@@ -15,7 +15,7 @@ from torchfuzzy.spec.grammar import parse_rule
 
 
 class GivenRule(NamedTuple):
-    """A premise for one target; its ``effect`` as printed, if that is fixed; and the sign that a fitted one must have."""
+    """A premise for one target; its ``effect`` as printed, if that is fixed; and the sign that it must have."""
 
     premise: Clause
     target: int

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.learn.additive import losses
+from torchfuzzy.learn.additive.search import losses
 from torchfuzzy.spec import Variable
 
 LOSSES = ("auto", "squared_error", "poisson", "gamma", "quantile")

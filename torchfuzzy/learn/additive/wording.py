@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from torchfuzzy.learn.additive.columns import ChoiceColumn
 from torchfuzzy.learn.additive.finishing import round_to
-from torchfuzzy.learn.additive.fitting import Fit
 from torchfuzzy.learn.additive.given import GivenRule
-from torchfuzzy.learn.additive.losses import Quantile
-from torchfuzzy.learn.additive.rules import Choice, Run, knots_of
+from torchfuzzy.learn.additive.search.columns import ChoiceColumn
+from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.losses import Quantile
+from torchfuzzy.learn.additive.search.rules import Choice, Run, knots_of
 from torchfuzzy.learn.additive.targets import Targets
 from torchfuzzy.spec import Clause, Condition, Rule, System, Variable
 from torchfuzzy.spec.effects import odds_effect
@@ -49,16 +49,10 @@ def _of_run(variable: Variable, run: Run, knots: list[float]) -> Condition:
 
 
 def _of_choice(variable: Variable, choice: Choice, column: ChoiceColumn) -> Condition:
-    """A set by its members or by the others, whichever is shorter, where both hold for the same training rows."""
-    members = list(choice.members)
-    others = [code for code in range(column.count) if code not in choice.members]
+    members = choice.members
     negated = choice.negated
-    is_complete = column.is_ordered or (column.values.ndim == 1 and column.values.min() >= 0)
-    is_plainer = len(others) <= 2 * len(members) if negated else len(members) > 2 * len(others) + 1
-    if is_complete and (negated if column.is_ordered else is_plainer):
-        members = others
-        negated = not negated
     if column.is_ordered:
+        members = tuple(code for code in range(column.count) if (code in members) != negated)
         return _of_terms(variable, members[0], members[-1])
     first, *rest = (list(variable.terms)[code] for code in members)
     return Condition(variable.name, first, negated, relation="one of" if rest else "", others=tuple(rest))
@@ -98,7 +92,7 @@ def _rounded_numbers(fit: Fit, targets: Targets) -> tuple[list[float], list[floa
     problem = fit.problem
     shares = problem.counts / problem.counts.sum()
     noise = np.broadcast_to(fit.newton.curvature, fit.scores.shape).sum(1) / problem.loss.count
-    precisions = (0.02 / np.sqrt(noise + 1e-12)).clip(1e-6, 0.05 if targets.classes else 0.02)
+    precisions = (0.04 / np.sqrt(noise + 1e-12)).clip(1e-6, 0.05 if targets.classes else 0.02)
     starts = fit.starts.copy()
     effects = []
     for rule, score, firing in zip(fit.rules, fit.effects.tolist(), fit.firing, strict=True):
@@ -112,7 +106,7 @@ def _rounded_numbers(fit: Fit, targets: Targets) -> tuple[list[float], list[floa
     for target, (start, precision) in enumerate(zip(starts.tolist(), precisions, strict=True)):
         value = targets.in_units(target, start, is_start=True)
         size = value if targets.classes or targets.is_log else targets.unit[target]
-        printed.append(round_to(value, precision * size / 2))
+        printed.append(round_to(value, precision * size))
     return printed, effects
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from torchfuzzy.learn.additive.rules import LEAST_ROWS, MAX_TERMS, Choice, Edge, Run
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, MAX_TERMS, Choice, Edge, Run
 
 _LEVELS = (0.0, 0.03, 0.12, 0.25, 0.37, 0.5, 0.63, 0.75, 0.88, 0.97, 1.0)
 """The quantiles at which a knot may start."""
@@ -15,7 +15,7 @@ _FIRST_EDGES = (
 )
 """Between which of those an unused input offers an edge."""
 
-_MAX_SINGLES = 40
+_MAX_SINGLES = 50
 
 
 class NumericColumn:
@@ -23,7 +23,6 @@ class NumericColumn:
 
     Attributes:
         grid: Where a knot may start.
-        spread: The width below which an edge counts as steep.
         least_gap: How near two knots may come.
         direction: 1 or -1 if the prediction may only rise or only fall with it, else 0.
     """
@@ -47,7 +46,7 @@ class NumericColumn:
         edges += self._jumps(self.scaled(ordered))
         if len(self.distinct) <= len(_LEVELS):
             edges += pairwise(self.distinct.tolist())
-        self.least_gap = 0.999 * max(0.01, float(np.diff(self.distinct).min(initial=1.0)))
+        self.least_gap = 0.999 * max(0.01, min(1.0, float(np.diff(self.distinct).min(initial=1.0))))
         self.first_edges = [edge for edge in dict.fromkeys(edges) if edge[1] - edge[0] >= self.least_gap]
         self.grid = sorted({*at.values(), *(knot for edge in self.first_edges for knot in edge)})
 
@@ -104,7 +103,10 @@ class ChoiceColumn:
     def offers(self, knots: list[float]) -> list[Choice]:
         """Its runs and its single terms. Complements are left out, and larger sets come from the residuals."""
         if not self.is_ordered:
-            return [Choice(self.index, (code,)) for code in range(self.count if self.count <= _MAX_SINGLES else 0)]
+            codes = range(self.count if self.count <= _MAX_SINGLES else 0)
+            # Names such as grades often sort in their natural order.
+            firsts = [tuple(range(code + 1)) for code in codes[1:-1] if self.has_sets]
+            return [Choice(self.index, members) for members in [*zip(codes), *firsts]]
         runs = [Choice(self.index, tuple(range(first, self.count))) for first in range(1, self.count)]
         middles = [] if self.direction else [Choice(self.index, (code,)) for code in range(1, self.count - 1)]
         return runs + middles

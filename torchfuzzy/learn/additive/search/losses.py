@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_softmax, xlogy
 
-_EXACT = 1e-8
-"""A fit that leaves this share of the deviance is exact, and more rules gain nothing."""
+_NEGLIGIBLE = 3e-4
+"""This share of the deviance counts as left in any case, so that a nearly exact fit gains no more rules."""
+
+_SHRINKAGE = 0.005
+"""The prior on effects tightens by this for each row, so that large effects which cancel never pay."""
 
 
 class Newton(NamedTuple):
@@ -23,16 +26,19 @@ class Loss:
     Attributes:
         effect_scale: The standard deviation of the prior on an effect.
         is_log: Whether the prediction is the exponential of the score.
+        trust: How much of a row's evidence counts.
     """
 
     effect_scale = 1.0
     is_log = False
+    trust = 1.0
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.y = y
         self.weights = weights
         self.count = float(weights.sum())
-        self.least = _EXACT * (self._deviances(self.start()[:, None]) @ weights + 1e-12)
+        self.effect_scale = (1 + _SHRINKAGE * self.count) ** -0.5
+        self.least = _NEGLIGIBLE * (self._deviances(self.start()[:, None]) @ weights + 1e-6 * self.count)
 
     def start(self) -> np.ndarray:
         """The best scores without any rule, ``(targets,)``."""
@@ -49,12 +55,12 @@ class Loss:
         return (self._deviances(scores) @ self.weights + self.least) / self.count
 
     def __call__(self, scores: np.ndarray) -> float:
-        return self.count * float(np.log(self._noise(scores)).sum())
+        return self.trust * self.count * float(np.log(self._noise(scores)).sum())
 
     def newton(self, scores: np.ndarray) -> Newton:
         """The loss about ``scores``."""
         residual, curvature = self._derivatives(scores)
-        weights = self.weights / self._noise(scores)[:, None]
+        weights = self.trust * self.weights / self._noise(scores)[:, None]
         return Newton(residual * weights, curvature * weights)
 
 
@@ -76,6 +82,10 @@ class Poisson(Loss):
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.constant = xlogy(y, y) - y
         super().__init__(y, weights)
+        # Errors with a long tail vary more than their deviance says, and so are weaker evidence.
+        mean = np.exp(self.start())[:, None]
+        pearson = ((y - mean) ** 2 / mean @ weights).sum()
+        self.trust = min(1.0, self._noise(np.log(mean)).sum() * self.count / (pearson + 1e-12))
 
     def _deviances(self, scores: np.ndarray) -> np.ndarray:
         return 2 * np.abs(self.constant - self.y * scores + np.exp(np.minimum(scores, 100)))

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from torchfuzzy.learn.additive.columns import NumericColumn
-from torchfuzzy.learn.additive.losses import Newton
-from torchfuzzy.learn.additive.problem import Problem
-from torchfuzzy.learn.additive.rules import Choice, Draft, Run, knots_of, with_moved_knots
+from torchfuzzy.learn.additive.search.columns import NumericColumn
+from torchfuzzy.learn.additive.search.losses import Newton
+from torchfuzzy.learn.additive.search.problem import Problem
+from torchfuzzy.learn.additive.search.rules import Choice, Draft, Run, knots_of, with_moved_knots
 
 _ONE = 0
 _ZERO = 1
@@ -58,6 +58,7 @@ class Fit:
 
     Attributes:
         firing: The rules' strengths, ``(rules, rows)``.
+        are_reversed: Which rules' effects go against how their rows differ from all rows.
         cost: The loss, the priors on effects and knots, and the rules' complexity. The search lowers it.
     """
 
@@ -83,6 +84,7 @@ class Fit:
         self.degrees = table[layout.slots[..., 0]]
         self.degrees -= table[layout.slots[..., 1]]
         self.firing = self.degrees.prod(0)
+        self.leanings = np.einsum("rn,rn->r", self.firing, self.problem.deviations[layout.targets])
         vars(self).pop("rules", None)
 
     def _set_effects(self, starts: np.ndarray, effects: np.ndarray) -> None:
@@ -93,6 +95,8 @@ class Fit:
         self.scores = by_target @ self.firing + starts[:, None] + problem.offsets
         gaps = np.diff(self.knots)[self.layout.gaps]
         prior = effects @ effects / problem.loss.effect_scale**2 + problem.costs.steepness * np.log1p(1 / gaps).sum()
+        self.are_reversed = effects * self.leanings < 0
+        prior += problem.costs.reversal * self.are_reversed.sum()
         self.cost = problem.loss(self.scores) + float(prior) + self.complexity
         vars(self).pop("newton", None)
 
@@ -213,7 +217,7 @@ class Fit:
 def _normal_equations(
     features: np.ndarray, targets: np.ndarray, places: np.ndarray, size: int, newton: Newton
 ) -> tuple[np.ndarray, np.ndarray]:
-    """``Jᵀ W J`` and ``Jᵀ r``, where each of the ``features`` is a derivative of one target by the number at one place."""
+    """``Jᵀ W J`` and ``Jᵀ r``. Each of the ``features`` is one target's derivative by the number at one place."""
     if len(newton.residual) == 1:
         weighted = features * np.sqrt(newton.curvature)
         return weighted @ weighted.T, features @ newton.residual[0]

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from torchfuzzy.learn.additive.candidates import Candidates, Offer
-from torchfuzzy.learn.additive.columns import ChoiceColumn
-from torchfuzzy.learn.additive.fitting import Fit
-from torchfuzzy.learn.additive.rules import LEAST_ROWS, Choice, Draft, Run, ways_to_add, with_moved_knots
+from torchfuzzy.learn.additive.search.candidates import Candidates, Offer
+from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.rules import LEAST_NOVELTY, LEAST_ROWS, Draft, Run, ways_to_add, with_moved_knots
+from torchfuzzy.learn.additive.search.sets import with_better_sets, with_separate_sets
 from torchfuzzy.learn.edit.annealing import Progress
 
-TRIED_OFFERS = 3
+_TRIED_OFFERS = 3
 _SCANNED_TARGETS = 4
 _MANY_RULES = 30
 """Beyond this many, knots are tuned once a round and not after each new rule."""
-PATIENCE = 3
-EXTRA_ROUNDS = 12
+_PATIENCE = 3
+_EXTRA_ROUNDS = 12
 
 
 def without(fit: Fit, rule: int) -> Fit:
@@ -22,26 +22,40 @@ def without(fit: Fit, rule: int) -> Fit:
     return fit.with_rules(rules, np.delete(fit.effects, rule)).tuned(3, with_knots=False)
 
 
+def _repeated(fit: Fit) -> np.ndarray:
+    """Which rules' firing is all but a sum of the others' and a constant, so that their effects could cancel."""
+    counts = fit.problem.counts
+    centred = (fit.firing - (fit.firing @ counts / counts.sum())[:, None]) * np.sqrt(counts)
+    covariance = centred @ centred.T * (fit.layout.targets == fit.layout.targets[:, None])
+    spread = np.sqrt(covariance.diagonal()) + 1e-12
+    correlation = covariance / spread / spread[:, None] + 1e-8 * np.eye(len(spread))
+    return np.linalg.inv(correlation).diagonal() > 1 / LEAST_NOVELTY
+
+
 def unsupported(fit: Fit) -> list[int]:
-    """The learned rules that have no effect, or rest on too few rows."""
-    is_idle = (fit.firing @ fit.problem.counts < LEAST_ROWS) | (fit.effects == 0)
-    return [int(rule) for rule in np.flatnonzero(is_idle) if fit.rules[rule].given is None]
+    """The learned rules to drop, widest first: they do nothing, repeat others, or rest on or leave out too few rows."""
+    counts = fit.problem.counts
+    masses = fit.firing @ counts
+    is_idle = (masses < LEAST_ROWS) | (fit.effects == 0)
+    for slot in range(len(fit.degrees)):
+        left_out = np.delete(fit.degrees, slot, 0).prod(0) @ counts - masses
+        is_idle |= (left_out < LEAST_ROWS) & np.array([slot < len(rule.parts) for rule in fit.rules], dtype=bool)
+    is_learned = np.array([rule.given is None for rule in fit.rules], dtype=bool)
+    found = np.flatnonzero(is_idle & is_learned)
+    found = found if len(found) else np.flatnonzero(_repeated(fit) & is_learned)
+    return sorted(found.tolist(), key=lambda rule: -masses[rule])
 
 
 def _weakest(fit: Fit) -> list[tuple[float, int]]:
     """The learned rules, with what dropping each should cost: its Wald statistic, less the complexity that it frees."""
+    costs = fit.problem.costs
     hessian, _ = fit.system(with_knots=len(fit.rules) <= _MANY_RULES)
     variances = np.linalg.inv(hessian).diagonal()[len(fit.starts) :][: len(fit.rules)]
-    losses = []
-    for index, (rule, effect, variance) in enumerate(zip(fit.rules, fit.effects, variances, strict=True)):
-        if rule.given is None:
-            losses.append((effect**2 / variance - fit.problem.costs.condition * (len(rule.parts) - 1), index))
-    freed = [fit.complexity - fit.problem.complexity(fit.rules[:i] + fit.rules[i + 1 :]) for _, i in sorted(losses)[:6]]
-    conditions = fit.problem.costs.condition
-    return sorted(
-        (loss + conditions * (len(fit.rules[index].parts) - 1) - saving, index)
-        for (loss, index), saving in zip(sorted(losses), freed, strict=False)
-    )
+    losses = fit.effects**2 / variances - costs.reversal * fit.are_reversed
+    learned = [index for index, rule in enumerate(fit.rules) if rule.given is None]
+    likeliest = sorted(learned, key=lambda index: losses[index] - costs.condition * len(fit.rules[index].parts))[:6]
+    others = [fit.problem.complexity(fit.rules[:index] + fit.rules[index + 1 :]) for index in likeliest]
+    return sorted((losses[index] - fit.complexity + rest, index) for index, rest in zip(likeliest, others, strict=True))
 
 
 def pruned(fit: Fit) -> Fit:
@@ -76,28 +90,6 @@ def _with_merged_knots(fit: Fit) -> Fit:
     return fit
 
 
-def _with_better_sets(fit: Fit) -> Fit:
-    """Moves each category into or out of a rule's set, where that alone would lower the loss clearly."""
-    for index in range(len(fit.rules)):
-        for slot, part in enumerate(fit.rules[index].parts):
-            column = fit.problem.columns[part.input]
-            if not (isinstance(part, Choice) and isinstance(column, ChoiceColumn) and column.has_sets):
-                continue
-            rule = fit.rules[index]
-            change = fit.effects[index] * np.delete(fit.degrees[:, index], slot, 0).prod(0) * (1 - 2 * part.negated)
-            codes = column.values % (column.count + 1)
-            pulls = np.bincount(codes, change * fit.newton.residual[rule.target], column.count + 1)[:-1]
-            norms = np.bincount(codes, change**2 * fit.newton.curvature[rule.target], column.count + 1)[:-1]
-            is_member = np.isin(np.arange(column.count), part.members)
-            gains = 2 * np.where(is_member, -pulls, pulls) - norms
-            members = np.flatnonzero(is_member ^ (gains > np.where(is_member, -0.5, 1.5))).tolist()
-            if 0 < len(members) < column.count and tuple(members) != part.members:
-                parts = [*rule.parts[:slot], part._replace(members=tuple(members)), *rule.parts[slot + 1 :]]
-                rules = [*fit.rules[:index], rule.with_parts(parts), *fit.rules[index + 1 :]]
-                fit = min(fit, fit.with_rules(rules, fit.effects).tuned(2, with_knots=False), key=_cost)
-    return fit
-
-
 def _outline(rule: Draft) -> tuple[object, ...]:
     """What stays of a rule when its knots move."""
     return rule.target, *((p.input, bool(p.rise), bool(p.fall)) if isinstance(p, Run) else p for p in rule.parts)
@@ -125,22 +117,21 @@ class Search:
     def _extended(self, fit: Fit) -> Fit | None:
         """The fit with the best of a few offers added, whether or not that lowers the cost."""
         is_small = len(fit.rules) <= _MANY_RULES
-        offers = self._offers(fit)[: TRIED_OFFERS if is_small else 1]
+        offers = self._offers(fit)[: _TRIED_OFFERS if is_small else 1]
         ways = [way for offer in offers for way in ways_to_add(fit.rules, offer.rule)]
         fits = sorted(
             (fit.with_rules(way, np.r_[fit.effects, 0.0]).tuned(3, with_knots=False) for way in ways), key=_cost
         )
         if not fits:
             return None
-        best = min((each.tuned(2 * is_small, with_knots=True) for each in fits[:2]), key=_cost)
-        return best
+        return min((each.tuned(2 * is_small, with_knots=True) for each in fits[:2]), key=_cost)
 
-    def run(self, progress: Progress) -> Fit:
-        """The best fit found. A round that fails bars its first new rule for a while, and the next reaches further."""
+    def run(self, progress: Progress | None = None, most_rounds: int | None = None) -> Fit:
+        """The best fit so far. A round that fails bars its first new rules, and the next reaches further."""
         problem = self.start.problem
         best = self.start.tuned(20, with_knots=False)
         step = max(1, problem.max_rules // 8)
-        rounds = problem.max_rules // step + EXTRA_ROUNDS
+        rounds = most_rounds or problem.max_rules // step + _EXTRA_ROUNDS
         failures = 0
         for done in range(rounds):
             fit = best
@@ -150,7 +141,7 @@ class Search:
                     break
                 fit = larger
                 added.append(_outline(fit.rules[-1]))
-            fit = pruned(_with_better_sets(fit.tuned(3, with_knots=True)))
+            fit = pruned(with_separate_sets(with_better_sets(fit.tuned(3, with_knots=True))))
             fit = pruned(_with_merged_knots(fit))
             if fit.cost < best.cost - 1:
                 failures = 0
@@ -159,7 +150,9 @@ class Search:
                 failures += 1
                 self.barred.update(added[:2])
             best = min(best, fit, key=_cost)
-            progress((done + 1) / rounds)
-            if failures >= PATIENCE or not added:
+            if progress:
+                progress(0.95 * (done + 1) / rounds)
+            if failures >= _PATIENCE or not added:
                 break
+        self.start = best
         return best

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
 
-from torchfuzzy.learn.additive.columns import ChoiceColumn, Column
-from torchfuzzy.learn.additive.losses import Loss
-from torchfuzzy.learn.additive.rules import Choice, Draft, Part, Run, knots_of
+from torchfuzzy.learn.additive.search.columns import ChoiceColumn, Column
+from torchfuzzy.learn.additive.search.losses import LogLoss, Loss
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Choice, Draft, Part, Run, knots_of
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,41 @@ class Costs:
         rule: A rule of one condition.
         condition: Each further condition.
         knot: Each knot of an input after its first two.
-        input: An input, times the logarithm of the number of inputs.
+        input: An input, times ``ln(inputs / those in use)``.
         choice: A set of categories, times the logarithm of the number of sets of its size.
         steepness: Two knots ``gap`` apart, times ``ln(1 + 1 / gap)``. It keeps knots from crowding.
+        reversal: A rule that adds although its rows are lower than all rows, or the reverse.
     """
 
-    rule: float = 4.0
-    condition: float = 5.0
-    knot: float = 3.0
-    input: float = 1.0
-    choice: float = 1.5
-    steepness: float = 2.0
+    rule: float
+    condition: float
+    knot: float
+    input: float
+    choice: float
+    steepness: float
+    reversal: float
+
+
+_OF_NUMBERS = Costs(4.0, 5.0, 3.0, 1.0, 1.5, 2.0, 3.0), Costs(2.0, 12.0, 1.0, 0.0, 0.5, 2.0, 3.0)
+_OF_CLASSES = Costs(1.0, 6.0, 2.0, 0.3, 1.5, 2.0, 2.0), Costs(2.0, 1.0, 0.5, 0.0, 0.0, 0.5, 3.0)
+"""A fixed part, which keeps noise out; and a part for each 1,000 rows, which keeps out what is not worth reading.
+
+A class tells less than a number, and many shrunken effects predict it better than a few certain ones.
+"""
+
+_FEW_LABELLED_ROWS = 500
+
+
+def costs_for(loss: Loss) -> Costs:
+    """The costs for a loss on its rows."""
+    rows = loss.count
+    fixed, growing = _OF_NUMBERS
+    if isinstance(loss, LogLoss):
+        fixed, growing = _OF_CLASSES
+        # As many rows of two even classes as hold the same information.
+        rows = min(rows, loss(np.broadcast_to(loss.start()[:, None], loss.y.shape)) / math.log(4))
+        rows = max(0.0, rows - _FEW_LABELLED_ROWS)
+    return Costs(*(np.array(astuple(fixed)) + np.array(astuple(growing)) * rows / 1000).tolist())
 
 
 @dataclass(frozen=True)
@@ -78,27 +103,41 @@ class Problem:
         signs = {self.slope(part) for part in rule.parts} - {0}
         return None if len(signs) > 1 else sum(signs)
 
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """Each row's weighted difference from its target's mean, ``(targets, rows)``."""
+        loss = self.loss
+        return (loss.y - np.average(loss.y, 1, loss.weights, keepdims=True)) * loss.weights
+
     @property
-    def input_cost(self) -> float:
-        """What each input in use costs."""
-        return self.costs.input * math.log(self.input_count)
+    def least_left_out(self) -> float:
+        """The rows that each condition must keep out of its rule. Fewer would let it single out some outliers."""
+        return LEAST_ROWS if isinstance(self.loss, LogLoss) else max(LEAST_ROWS, self.counts.sum() / 200)
+
+    def input_cost(self, used: int) -> float:
+        """What one more input costs. The more inputs matter already, the likelier the next one does."""
+        return self.costs.input * math.log(max(1.0, self.input_count / (used + 1)))
 
     def choice_cost(self, part: Part) -> float:
-        """What naming a condition's categories costs."""
+        """What naming a condition's categories costs: by the places where the set starts or stops, or by its size."""
         column = self.columns[part.input]
         if isinstance(part, Run) or not isinstance(column, ChoiceColumn) or column.count < 3:
             return 0.0
-        return self.costs.choice * math.log(
-            column.count if column.is_ordered else math.comb(column.count, len(part.members))
-        )
+        members = set(part.members)
+        breaks = sum((code in members) != (code + 1 in members) for code in range(column.count - 1))
+        return self.costs.choice * min(breaks * math.log(column.count), math.log(math.comb(column.count, len(members))))
 
     def complexity(self, rules: Sequence[Draft]) -> float:
         """What the rules, their inputs and their knots cost."""
         costs = self.costs
         parts = [part for rule in rules for part in rule.parts]
         total = costs.rule * len(rules) + costs.condition * (len(parts) - len(rules))
-        total += self.input_cost * len({part.input for part in parts}) + sum(map(self.choice_cost, parts))
-        return total + costs.knot * sum(len(knots) - 2 for knots in knots_of(rules).values())
+        total += sum(map(self.input_cost, range(len({part.input for part in parts})))) + sum(
+            map(self.choice_cost, parts)
+        )
+        sizes = [len(knots) for knots in knots_of(rules).values()]
+        # An edge across the whole column is not steep.
+        return total + sum(costs.knot * (size - 2) - costs.steepness * math.log(2) for size in sizes)
 
     def is_oversized(self, rules: Sequence[Draft]) -> bool:
         """Whether there are too many rules, or too many inputs beside them."""

@@ -4,16 +4,17 @@ A candidate is a *parent*, which is some of a rule's conditions, and one more co
 residual r and the curvature W, it gains ``(f·r)² / (fᵀWf - what the present rules explain of it + the prior)``.
 """
 
+import math
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from torchfuzzy.learn.additive.columns import ChoiceColumn, NumericColumn
-from torchfuzzy.learn.additive.fitting import Fit
-from torchfuzzy.learn.additive.problem import Problem
-from torchfuzzy.learn.additive.rules import LEAST_ROWS, Choice, Draft, Part, Run, knots_of
+from torchfuzzy.learn.additive.search.columns import ChoiceColumn, NumericColumn
+from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.problem import Problem
+from torchfuzzy.learn.additive.search.rules import LEAST_NOVELTY, LEAST_ROWS, Choice, Draft, Part, Run, knots_of
 
 _NEW_INPUTS = 10
 """How many unused inputs are tried in rules with several conditions: those that gain most alone."""
@@ -95,7 +96,9 @@ class Candidates:
         explained = np.square(_with_complements(along.reshape(len(parents), len(basis), -1))).sum(2)
         shares = explained / ((norms if rows.step == 1 else _norms(parents[:, rows], few, curvature[rows])) + 1e-20)
         gains = pulls**2 / (norms * (1 - shares).clip(0.002) + precision)
-        return np.where(masses >= LEAST_ROWS, gains, -np.inf), np.sign(pulls)
+        return np.where(
+            (masses >= LEAST_ROWS) & (masses[::-1] >= self.problem.least_left_out), gains, -np.inf
+        ), np.sign(pulls)
 
     def _sets(self, column: ChoiceColumn, parents: np.ndarray, residual: np.ndarray, curvature: np.ndarray) -> list:
         """For each parent, the gain and the best set of categories: some of those whose residuals are most extreme."""
@@ -112,7 +115,7 @@ class Candidates:
         rows = np.arange(len(parents))[:, None, None]
         pull = pulls[rows, orders].cumsum(2)
         norm = norms[rows, orders].cumsum(2)
-        costs = [self.problem.choice_cost(Choice(column.index, (0,) * n)) for n in range(1, column.count)]
+        costs = [self.problem.costs.choice * math.log(math.comb(column.count, n)) for n in range(1, column.count)]
         gains = pull**2 / (norm * (1 - norm / total[..., None]) + self.problem.loss.effect_scale**-2) - costs
         found = []
         for own, ranked in zip(gains, orders, strict=True):
@@ -163,7 +166,7 @@ class Candidates:
             if isinstance(column, ChoiceColumn) and column.has_sets:
                 sets = self._sets(column, firing, residual, curvature)
                 found += [
-                    (gain - cost - problem.input_cost * (index not in used), parent, choice)
+                    (gain - cost - problem.input_cost(len(used)) * (index not in used), parent, choice)
                     for (gain, choice), cost, parent, ok in zip(sets, parent_costs, parents, is_open, strict=True)
                     if ok
                 ]
@@ -175,16 +178,16 @@ class Candidates:
         problem = self.problem
         total = 0.0
         for part in parts:
-            total += problem.choice_cost(part) + problem.input_cost * (part.input not in used)
+            total += problem.choice_cost(part) + problem.input_cost(len(used)) * (part.input not in used)
             if isinstance(part, Run):
                 known = knots.get(part.input, [])
                 if new := [edge for edge in part.edges if edge[0] not in known or edge[1] not in known]:
                     steepness = problem.costs.steepness * np.log1p(1 / (new[0][1] - new[0][0]))
-                    total += steepness + problem.costs.knot * bool(known)
+                    total += steepness + (problem.costs.knot if known else -problem.costs.steepness * np.log(2))
         return total
 
     def offers(self, fit: Fit, target: int) -> list[Offer]:
-        """The best rules to add for one target, best first. Their gains allow for the knots to move too."""
+        """The best rules to add for one target, best first. Their gains are measured on all rows."""
         problem = self.problem
         newton = fit.newton
         residual = newton.residual[target]
@@ -203,10 +206,17 @@ class Candidates:
         knots = knots_of(fit.rules)
         used = {part.input for rule in fit.rules for part in rule.parts}
         offers = []
-        for draft, gain, pull, mass in zip(drafts, gains, pulls, firing @ problem.counts, strict=True):
+        masses = firing @ problem.counts
+        squares = firing**2 @ problem.counts
+        unexplained = squares - np.square(firing @ _orthonormal(own, problem.counts, 1e-9).T).sum(1)
+        gains[unexplained < LEAST_NOVELTY * (squares - masses**2 / problem.counts.sum())] = -np.inf
+        leanings = firing @ problem.deviations[target]
+        for draft, gain, pull, mass, leaning in zip(drafts, gains, pulls, masses, leanings, strict=True):
             sign = problem.sign(draft)
-            if sign is not None and sign * pull >= 0 and LEAST_ROWS <= mass <= problem.counts.sum() - LEAST_ROWS:
+            is_supported = LEAST_ROWS <= mass <= problem.counts.sum() - LEAST_ROWS
+            if is_supported and sign is not None and sign * pull >= 0 and gain > -np.inf:
                 cost = problem.costs.rule + problem.costs.condition * (len(draft.parts) - 1)
+                cost += problem.costs.reversal * (pull * leaning < 0)
                 offers.append(Offer(gain - cost - self._novelty(draft.parts, used, knots), draft))
         return sorted(offers, key=lambda offer: -offer.gain)
 

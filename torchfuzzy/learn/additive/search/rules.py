@@ -8,6 +8,8 @@ type Edge = tuple[float, float]
 
 MAX_TERMS = 5
 LEAST_ROWS = 10
+LEAST_NOVELTY = 0.005
+"""The share of the variance of a rule's firing that the other rules must leave unexplained."""
 
 
 class Run(NamedTuple):

@@ -1,0 +1,1 @@
+"""The search for rules, on standardised numbers and with no names."""

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from torchfuzzy.learn.additive.search.candidates import has_complement
 from torchfuzzy.learn.additive.search.columns import ChoiceColumn, NumericColumn
 from torchfuzzy.learn.additive.search.fitting import Fit
 from torchfuzzy.learn.additive.search.rounds import unsupported, without
@@ -83,8 +82,7 @@ def on_rarer_sides(fit: Fit) -> Fit:
     rules = list(fit.rules)
     effects = fit.effects.copy()
     for index, (rule, mass) in enumerate(zip(fit.rules, fit.firing @ counts, strict=True)):
-        is_lone = rule.given is None and len(rule.parts) == 1 and has_complement(fit.problem, rule.parts[0])
-        if is_lone and LEAST_ROWS <= counts.sum() - mass < 0.95 * mass:
+        if fit.layout.can_turn[index] and LEAST_ROWS <= counts.sum() - mass < 0.95 * mass:
             rules[index] = rule.with_parts([rule.parts[0].complement()])
             effects[index] *= -1
     return fit.with_rules(rules, effects)

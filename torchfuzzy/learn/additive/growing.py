@@ -22,6 +22,9 @@ from torchfuzzy.spec import Rule, Variable
 MAX_CLASSES = 100
 """A rule speaks of one class, and the search's work grows with the cube of the rules."""
 
+_FACTORS_BONUS = 0.08
+"""Factors suit a skewed target, so they win a near tie: up to this share of the error, where they explain much."""
+
 _TRIAL_ROUNDS = 3
 """The rounds of search after which the better of two losses is chosen."""
 
@@ -67,7 +70,9 @@ def _error_and_complexity(table: Table, fit: Fit) -> float:
     errors = (loss.y - (np.exp(fit.scores) if targets.is_log else fit.scores)) * (targets.unit / targets.spread)[
         :, None
     ]
-    return loss.count * float(np.log(errors**2 @ loss.weights / loss.count + 3e-4).sum()) + fit.complexity
+    left = errors**2 @ loss.weights / loss.count
+    bonus = _FACTORS_BONUS * (1 - left) * targets.is_log
+    return loss.count * float((np.log(left + 3e-4) - bonus).sum()) + fit.complexity
 
 
 def grow(

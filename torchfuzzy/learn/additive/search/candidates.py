@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from torchfuzzy.learn.additive.search.columns import ChoiceColumn, NumericColumn
+from torchfuzzy.learn.additive.search.columns import ChoiceColumn
 from torchfuzzy.learn.additive.search.fitting import Fit
 from torchfuzzy.learn.additive.search.problem import Problem
 from torchfuzzy.learn.additive.search.rules import LEAST_NOVELTY, LEAST_ROWS, Choice, Draft, Part, Run, knots_of
@@ -71,7 +71,7 @@ class Candidates:
         for rule in fit.rules:
             if rule.given is None and rule.target == target:
                 parents |= {some: None for size in range(1, most + 1) for some in combinations(rule.parts, size)}
-                if len(rule.parts) == 1 <= most and has_complement(self.problem, rule.parts[0]):
+                if len(rule.parts) == 1 <= most and self.problem.has_complement(rule.parts[0]):
                     parents[(rule.parts[0].complement(),)] = None
         for index in lone if most else ():
             parents |= {(part,): None for first in self.first_parts[index][1:2] for part in (first, first.complement())}
@@ -147,7 +147,7 @@ class Candidates:
         slopes = np.array([problem.slope(part) for part in parts]) * np.array([1, -1])[:, None, None]
         parent_signs = np.array([[problem.sign(Draft(target, parent))] for parent in parents])
         gains[(signs * slopes < 0) | (signs * parent_signs < 0)] = -np.inf
-        gains[1][:, [not has_complement(problem, part) for part in parts]] = -np.inf
+        gains[1][:, [not problem.has_complement(part) for part in parts]] = -np.inf
         found = []
         for index in inputs:
             column = problem.columns[index]
@@ -219,14 +219,6 @@ class Candidates:
                 cost += problem.costs.reversal * (pull * leaning < 0)
                 offers.append(Offer(gain - cost - self._novelty(draft.parts, used, knots), draft))
         return sorted(offers, key=lambda offer: -offer.gain)
-
-
-def has_complement(problem: Problem, part: Part) -> bool:
-    """Whether one minus the condition is plain too. That of a middle term is not."""
-    if isinstance(part, Run):
-        return len(part.edges) == 1
-    column = problem.columns[part.input]
-    return not isinstance(column, NumericColumn) and (not column.is_ordered or column.count - 1 in part.members)
 
 
 def _firing(problem: Problem, parts: tuple[Part, ...]) -> np.ndarray:

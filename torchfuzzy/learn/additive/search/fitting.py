@@ -46,6 +46,7 @@ class Layout:
         self.x = np.array([problem.columns[column].values for column, _ in edges]).reshape(-1, rows)
         self.choices = np.array([problem.degrees(choice) for choice in choices]).reshape(-1, rows)
         self.targets = np.array([rule.target for rule in rules], dtype=int)
+        self.can_turn = np.array([problem.can_turn(rule) for rule in rules], dtype=bool)
         self.signs = np.array([problem.sign(rule) or 0 for rule in rules])
         self.gaps = np.array([i for i, (a, b) in enumerate(pairwise(self.knots)) if a[0] == b[0]], dtype=int)
         columns = [problem.columns[column] for column, _ in self.knots]
@@ -96,9 +97,19 @@ class Fit:
         gaps = np.diff(self.knots)[self.layout.gaps]
         prior = effects @ effects / problem.loss.effect_scale**2 + problem.costs.steepness * np.log1p(1 / gaps).sum()
         self.are_reversed = effects * self.leanings < 0
-        prior += problem.costs.reversal * self.are_reversed.sum()
+        prior += problem.costs.reversal * (self.are_reversed.sum() + 4 * self._start_oddness())
         self.cost = problem.loss(self.scores) + float(prior) + self.complexity
         vars(self).pop("newton", None)
+
+    def _start_oddness(self) -> float:
+        """``max(0, z - 1)²`` for a start z standard deviations from the mean score, with lone conditions turned."""
+        if len(self.starts) > 1:
+            return 0.0
+        shares = self.problem.counts / self.problem.counts.sum()
+        firing = self.firing @ shares
+        distance = self.effects @ (firing - (self.layout.can_turn & (firing > 0.5)))
+        spread = np.sqrt((self.scores[0] - self.scores[0] @ shares) ** 2 @ shares) + 1e-9
+        return float(max(0.0, abs(distance) / spread - 1)) ** 2
 
     @cached_property
     def rules(self) -> list[Draft]:

@@ -23,7 +23,8 @@ class Costs:
         input: An input, times ``ln(inputs / those in use)``.
         choice: A set of categories, times the logarithm of the number of sets of its size.
         steepness: Two knots ``gap`` apart, times ``ln(1 + 1 / gap)``. It keeps knots from crowding.
-        reversal: A rule that adds although its rows are lower than all rows, or the reverse.
+        reversal: A rule that adds although its rows are lower than all rows, or the reverse. A start far from
+            the usual prediction costs a multiple of it.
     """
 
     rule: float
@@ -35,7 +36,7 @@ class Costs:
     reversal: float
 
 
-_OF_NUMBERS = Costs(4.0, 5.0, 3.0, 1.0, 1.5, 2.0, 3.0), Costs(2.0, 12.0, 1.0, 0.0, 0.5, 2.0, 3.0)
+_OF_NUMBERS = Costs(4.0, 5.0, 3.0, 1.0, 1.5, 2.0, 3.0), Costs(2.0, 8.0, 1.0, 0.0, 0.5, 2.0, 3.0)
 _OF_CLASSES = Costs(1.0, 6.0, 2.0, 0.3, 1.5, 2.0, 2.0), Costs(2.0, 1.0, 0.5, 0.0, 0.0, 0.5, 3.0)
 """A fixed part, which keeps noise out; and a part for each 1,000 rows, which keeps out what is not worth reading.
 
@@ -90,6 +91,17 @@ class Problem:
         rise, fall = (edge and ((column.values - edge[0]) / (edge[1] - edge[0])).clip(0, 1) for edge in part[1:])
         return (1.0 if rise is None else rise) - (0.0 if fall is None else fall)
 
+    def has_complement(self, part: Part) -> bool:
+        """Whether one minus the condition is plain too. That of a middle term is not."""
+        if isinstance(part, Run):
+            return len(part.edges) == 1
+        column = self.columns[part.input]
+        return isinstance(column, ChoiceColumn) and (not column.is_ordered or column.count - 1 in part.members)
+
+    def can_turn(self, rule: Draft) -> bool:
+        """Whether a rule could as well be about the other rows, with the opposite effect and another start."""
+        return rule.given is None and len(rule.parts) == 1 and self.has_complement(rule.parts[0])
+
     def slope(self, part: Part) -> int:
         """The sign that an effect must have for the prediction to follow this condition's input; 0 if it is free."""
         direction = self.columns[part.input].direction
@@ -107,7 +119,8 @@ class Problem:
     def deviations(self) -> np.ndarray:
         """Each row's weighted difference from its target's mean, ``(targets, rows)``."""
         loss = self.loss
-        return (loss.y - np.average(loss.y, 1, loss.weights, keepdims=True)) * loss.weights
+        means = np.reshape(loss.y @ loss.weights / loss.count, (-1, 1))
+        return np.multiply(loss.y - means, loss.weights)
 
     @property
     def least_left_out(self) -> float:

@@ -3,6 +3,7 @@
 Set ``TORCHFUZZY_SEEDS`` to run more seeds than the quick share.
 """
 
+import copy
 import os
 import warnings
 
@@ -12,6 +13,7 @@ import torch
 from torch.testing import assert_close
 
 import torchfuzzy as fz
+from tests.examples import shake
 from tests.random_systems import grid, sparse
 from torchfuzzy import learn
 
@@ -80,9 +82,9 @@ def test_a_trained_system_answers_prints_saves_and_exports(seed, tmp_path):
         expected = model(x.double())
         assert model(x).isfinite()[answered | fired_outputs(model, x)].all()
 
-        def check(copy, tolerance, rows=slice(None)):
+        def check(other, tolerance, rows=slice(None)):
             assert_close(
-                (copy(x.double()) / spans)[rows], (expected / spans)[rows], atol=tolerance, rtol=0, equal_nan=True
+                (other(x.double()) / spans)[rows], (expected / spans)[rows], atol=tolerance, rtol=0, equal_nan=True
             )
 
         blank = fz.MamdaniLayer(model.in_features, model.out_features, 1)
@@ -90,8 +92,11 @@ def test_a_trained_system_answers_prints_saves_and_exports(seed, tmp_path):
         check(blank, 0)
         fz.save(model, tmp_path / "m.json")
         check(fz.load(tmp_path / "m.json"), 5e-5)  # Without the masked rules, quadrature takes other nodes.
-        # A printout rounds, which shows in rows on the very foot of a term.
-        check(fz.from_text(str(model)), 1e-2, model.firing(x.double()).amax(1) > 0.02)
+        # A printout rounds, which shows on the very foot of a term, and where a bisector jumps a gap.
+        is_steady = model.firing(x.double()).amax(1, True) > 0.02
+        for size in (2e-4, -2e-4):
+            is_steady = is_steady & ((shake(copy.deepcopy(model), size)(x.double()) - expected).abs() < 0.01 * spans)
+        check(fz.from_text(str(model)), 1e-2, is_steady)
         save_fll(model, tmp_path / "m.fll")
         check(fz.load(tmp_path / "m.fll", exact=True), 1e-4, fired_outputs(model, x))
         with warnings.catch_warnings(record=True) as caught:

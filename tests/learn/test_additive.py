@@ -133,3 +133,35 @@ def test_noise_gets_no_rule():
 def test_a_bad_setting_is_named(options, message):
     with pytest.raises(fz.FuzzyError, match=message):
         grow(table(40)[0], np.linspace(-1, 1, 40), **options)
+
+
+def test_a_rare_class_in_the_tail_of_the_only_input():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(1000, 5000, 20), rng.uniform(0, 100, 9980)][:, None]
+    model = grow(x, x[:, 0] > 500, CLASSES, INPUTS[:1])
+    assert ((predict(model, x) > 0.5) == (x[:, 0] > 500)).all()
+
+
+GROUPS = [fz.Variable.categorical("a", ["large", "small"])]
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "squared_error"}, {"loss": "gamma"}, {"quantile": 0.25}])
+def test_a_group_of_small_values_is_not_lost_beside_one_of_large(options):
+    x = np.repeat([[0.0], [1.0]], 600, 0)
+    y = np.random.default_rng(0).exponential(np.repeat([1000, 1], 600))
+    model = grow(x, y, inputs=GROUPS, **options)
+    expected = np.quantile(y[600:], 0.25) if "quantile" in options else y[600:].mean()
+    assert predict(model, x)[-1] == pytest.approx(expected, rel=0.15)
+
+
+def test_light_rows_still_count_as_rows():
+    x = np.repeat([[0.0], [1.0]], [270, 30], 0)
+    model = grow(x, 10 * x[:, 0], inputs=GROUPS, sample_weight=1 - 0.8 * x[:, 0])
+    assert predict(model, x)[-1] == pytest.approx(10, abs=0.01)
+    assert model.rules[1].evidence.rows == 30
+
+
+def test_a_fixed_effect_gets_no_twin():
+    x = np.repeat([[0.0], [1.0]], 100, 0)
+    model = grow(x, 10 * x[:, 0], inputs=GROUPS, rules="if a is small then add 4")
+    assert [rule.effect for rule in model.rules[1:]] == [4]

@@ -39,14 +39,14 @@ class _GrownEstimator(RuleEstimator):
     _takes_text = True
 
     def _weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Any, np.ndarray]:
-        """The rows whose weight is not zero, and how many rows each counts as."""
+        """The rows whose weight is not zero, with their weights."""
         frame = self._training_frame(X, y)
         weights = checked_weights(sample_weight, len(frame))
         if weights.all():
-            return frame, y, row_counts(weights)
+            return frame, y, weights
         kept = np.flatnonzero(weights)
         y = y.iloc[kept] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[kept]
-        return frame.iloc[kept], y, row_counts(weights[kept])
+        return frame.iloc[kept], y, weights[kept]
 
     def _given(self) -> dict[str, Variable]:
         variables = () if self.variables is None else self.variables
@@ -59,13 +59,13 @@ class _GrownEstimator(RuleEstimator):
         return {name: variable for name, variable in given.items() if variable.terms}
 
     def _grow(
-        self, frame: pd.DataFrame, outputs: list[Variable], y: np.ndarray, counts: np.ndarray, **settings: Any
+        self, frame: pd.DataFrame, outputs: list[Variable], y: np.ndarray, weights: np.ndarray, **settings: Any
     ) -> Rows:
         """Sets ``model_``, ``rules_table_`` and ``ignored_``. Gives a shuffled sample of the model's own inputs."""
         monotonic = directions(self.monotonic_cst, list(frame.columns))
-        inputs = read_inputs(frame, counts, self._given(), [output.name for output in outputs])
+        inputs = read_inputs(frame, row_counts(weights), self._given(), [output.name for output in outputs])
         names = [variable.name for variable in inputs.variables]
-        rows = Rows(inputs.x, y, counts).sorted()
+        rows = Rows(inputs.x, y, weights).sorted()
         self.model_ = grow(
             with_fills(inputs.variables, rows, inputs.ordered),
             outputs,

@@ -67,7 +67,9 @@ def _output(line: str) -> tuple[Variable, list[Rule]]:
 
 
 def _numeric(name: str, listed: str, extent: re.Match[str] | None) -> Variable:
-    matches = [] if listed == "not used" else _all_matches(_TERM, listed, "low 1, medium 36, high 180")
+    if listed == "not used":
+        return Variable(name, (0, 1))
+    matches = _all_matches(_TERM, listed, "low 1, medium 36, high 180")
     if len({unquoted(match[1]) for match in matches}) < len(matches):
         raise FuzzyError(f"Two terms of {name!r} have the same name.")
     peaks = {unquoted(match[1]): _value(match[4]) for match in matches if match[4]}

@@ -26,7 +26,8 @@ def _evidence(rule: Rule, output: Variable) -> str:
     rows, observed = rule.evidence
     if not output.is_categorical:
         return f"# {rows:,.0f} rows; their mean is {number_text(observed)}"
-    return f"# {rows:,.0f} rows; {100 * observed:.{3 if observed > 0.9 else 2}g}% are {rule.conclusions[0].term}"
+    digits = 3 if observed > 0.9 else 2
+    return f"# {rows:,.0f} rows; {100 * observed:.{digits}g}% are {listed_name(rule.conclusions[0].term)}"
 
 
 def _value(variable: Variable, value: float, scale: float) -> str:
@@ -46,7 +47,7 @@ def _input(variable: Variable) -> str:
         parts += [extent] * (min(peaks.values()) < variable.range[0] or variable.range[1] < max(peaks.values()))
     else:
         terms = [f"{listed_name(name)} {term_text(term, scale)}" for name, term in variable.terms.items()]
-        parts = [", ".join(terms) or "not used", extent]
+        parts = [", ".join(terms), extent] if terms else ["not used"]
     if variable.date_part:
         parts.append(f"the {variable.date_part} of {listed_name(variable.column or variable.name)}")
     if variable.default is not None:

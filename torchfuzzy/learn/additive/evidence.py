@@ -30,7 +30,7 @@ def with_evidence(system: System, x: torch.Tensor, columns: list[int], targets: 
     rules = []
     for rule, target, count, total in zip(system.rules, own, rows.tolist(), sums.tolist(), strict=True):
         mean = total / max(count, 1e-9) * float(targets.unit[target])
-        tolerance = 1e-4 if targets.classes else float(targets.spread[target]) / 50
+        tolerance = 1e-4 if targets.classes else min(float(targets.spread[target]), 2 * abs(mean) or np.inf) / 50
         # The mean of a few rows would give them away.
         evidence = Evidence(round(count), round_to(mean, tolerance)) if round(count) >= LEAST_ROWS else None
         rules.append(replace(rule, evidence=evidence))

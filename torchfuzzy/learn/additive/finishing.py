@@ -1,16 +1,19 @@
 """From the best fit to one that reads well: round knots, and each lone condition on its rarer side."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from torchfuzzy.learn.additive.search.columns import ChoiceColumn, NumericColumn
 from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.losses import Quantile
 from torchfuzzy.learn.additive.search.rounds import unsupported, without
 from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Choice, knots_of, with_moved_knots
 from torchfuzzy.learn.additive.search.sets import with_separate_sets
 
 _FEW_VALUES = 12
+_QUANTILE_SWEEPS = 4
 
 
 def round_to(value: float, tolerance: float) -> float:
@@ -56,8 +59,8 @@ def _with_outer_knots_among_rows(fit: Fit) -> Fit:
     return fit
 
 
-def with_round_knots(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
-    """The fit with each knot rounded by about its standard error; and each knot in the user's units."""
+def with_round_knots(fit: Fit, fineness: float) -> tuple[Fit, dict[tuple[int, float], float]]:
+    """The fit with each knot rounded by about its standard error over ``fineness``; and each knot in the user's units."""
     hessian, _ = fit.system(with_knots=True)
     errors = np.sqrt(np.linalg.inv(hessian).diagonal()[len(hessian) - len(fit.knots) :].clip(0))
     gaps = np.full(len(fit.knots) + 1, np.inf)
@@ -68,7 +71,7 @@ def with_round_knots(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
         column = fit.problem.columns[index]
         assert isinstance(column, NumericColumn)
         room = float(gaps[place : place + 2].min())
-        value = _rounded_knot(column, knot, room, float(errors[place]))
+        value = _rounded_knot(column, knot, room / fineness, float(errors[place]) / fineness)
         below = max((other for (own, _), other in in_units.items() if own == index), default=-np.inf)
         value = value if value > below else round_to(below + room * column.unit / 2, room * column.unit / 10)
         moves[index, knot] = (value - column.origin) / column.unit
@@ -110,11 +113,33 @@ def _with_plain_sets(fit: Fit) -> Fit:
     return fit
 
 
+def _at_exact_quantile(fit: Fit) -> Fit:
+    """Under the quantile loss, moves each start and effect in turn to its best place without the loss's rounding."""
+    loss = fit.problem.loss
+    if not isinstance(loss, Quantile):
+        return fit
+    errors = loss.y - fit.scores
+    numbers = np.r_[fit.starts, fit.effects]
+    features = [*np.ones_like(errors), *fit.firing]
+    targets = [*range(len(errors)), *fit.layout.targets]
+    signs = np.r_[np.zeros(len(errors)), fit.layout.signs]
+    for place in [*range(len(numbers))] * _QUANTILE_SWEEPS:
+        step = loss.best_step(errors[targets[place]], features[place])
+        if signs[place] * (numbers[place] + step) >= 0 and numbers[place] + step:
+            numbers[place] += step
+            errors[targets[place]] -= step * features[place]
+    return Fit(fit.problem, fit.rules, numbers[: len(errors)], numbers[len(errors) :])
+
+
 def finished(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
     """The fit to print, and its knots in the user's units."""
-    fit, knots = with_round_knots(_with_outer_knots_among_rows(fit))
+    fit = _with_outer_knots_among_rows(fit)
+    rounded = with_round_knots(fit, 1)
+    fit, knots = with_round_knots(fit, 20) if unsupported(rounded[0]) else rounded
     fit = with_separate_sets(on_rarer_sides(fit).tuned(3, with_knots=False))
-    fit = _with_plain_sets(fit).tuned(20, with_knots=False, enough=1e-4)
+    fit = _with_plain_sets(fit)
+    relaxed = replace(fit.problem, loss=fit.problem.loss.relaxed(), costs=replace(fit.problem.costs, reversal=0.0))
+    fit = Fit(relaxed, fit.rules, fit.starts, fit.effects).tuned(20, with_knots=False, enough=1e-4)
     while idle := unsupported(fit):
         fit = without(fit, idle[0])
-    return fit, knots
+    return _at_exact_quantile(fit), knots

@@ -100,13 +100,13 @@ def grow(
         outputs: Numeric variables, or one categorical one.
         x: The inputs, ``(rows, inputs)``. A gap takes its input's default, and -1 is no category.
         y: The targets ``(rows, outputs)``, or each row's class as a number.
-        sample_weight: Whole numbers with a mean of up to 10 are repeats. Other weights are scaled to a mean of 1.
+        sample_weight: Whole numbers with a mean of up to 10 are repeats. Other weights count in the loss alone.
         class_weight: How much the rows of each class count in the loss.
         max_rules: The most rules: by default 20, or 3 a class beyond 6 classes, or 10 more for each further target.
         max_conditions: The most conditions in a learned rule.
         loss: ``"squared_error"`` or ``"quantile"``, whose rules add; ``"poisson"`` or ``"gamma"``, whose rules
             multiply; or ``"auto"``, which takes Poisson's for a skewed target that it fits better.
-        quantile: The share of rows that should lie below the prediction, for ``loss="quantile"``.
+        quantile: The share of rows that should lie below the prediction, which implies ``loss="quantile"``.
         monotonic: 1 or -1 for each input with which the prediction, or the second class, may only rise or only fall.
         ordered: The categorical inputs whose categories are in order.
         rules: Rules to keep. An effect that is written out stays; any other conclusion gets its effect fitted.
@@ -123,9 +123,16 @@ def grow(
     values = y.reshape(len(x), -1).T.double().numpy(force=True)
     if not np.isfinite(values).all():
         raise FuzzyError("The targets have gaps or infinities. Leave those rows out.")
-    counts = row_counts(np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, dtype=float))
-    weights = counts if class_weight is None else counts * np.asarray(class_weight, dtype=float)[values[0].astype(int)]
+    weights = np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    counts = row_counts(weights)
+    weights = weights / weights.max()
+    if class_weight is not None:
+        weights = weights * np.asarray(class_weight, dtype=float)[values[0].astype(int)]
     weights = weights * (counts.sum() / weights.sum())
+    if quantile != 0.5 and loss != "quantile":
+        if loss != "auto":
+            raise FuzzyError(f"quantile={quantile!r} needs loss='quantile', not {loss!r}.")
+        loss = "quantile"
     if loss == "auto" and any(rule.conclusions[0].relation == "multiply" for rule in kept):
         loss = "poisson"
     names = loss_for(kept, losses_to_try(loss, quantile, outputs, values, counts))

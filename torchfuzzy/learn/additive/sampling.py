@@ -5,10 +5,14 @@ import numpy as np
 _MOST_REPEATS = 10
 
 
+def are_repeats(weights: np.ndarray) -> bool:
+    """Whether weights count rows. Small whole ones do, and any others only say which rows matter more."""
+    return bool((weights == weights.round()).all() and weights.mean() <= _MOST_REPEATS)
+
+
 def row_counts(weights: np.ndarray) -> np.ndarray:
-    """How many rows each stands for. Small whole weights are repeats, and any others only say what matters more."""
-    are_repeats = (weights == weights.round()).all() and weights.mean() <= _MOST_REPEATS
-    return weights if are_repeats else (weights / weights.max()) / (weights / weights.max()).mean()
+    """How many rows each stands for."""
+    return weights if are_repeats(weights) else 1.0 * (weights > 0)
 
 
 def sample(y: np.ndarray, size: int, seed: int, *, are_classes: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -90,15 +90,17 @@ class Table:
         counts = self.counts[rows] * stands_for
         columns = [self._column(index, values, counts, like) for index, values in enumerate(x)]
         offsets = np.zeros((len(targets.unit), len(rows)))
+        fixed = []
         for rule, firing in zip(self.given, given_firing(self.inputs, self.given, x), strict=True):
             columns.append(ChoiceColumn(len(columns), firing[None], 1, is_ordered=False, direction=0))
             if rule.effect is not None:
                 offsets[rule.target] += targets.as_score(rule.target, rule.effect) * firing
+                fixed.append((rule.target, firing))
         # A sample's loss counts as that of the rows that it has. Of classes, the rarest holds the evidence.
         loss = targets.loss(
             rows, self.weights[rows] * stands_for / (stands_for.min() if targets.classes else stands_for.mean())
         )
-        max_rules = self.max_rules - sum(rule.effect is not None for rule in self.given)
+        max_rules = self.max_rules - len(fixed)
         max_size = (
             max(_PRINTED_LINES, 2 * self.max_rules - 4)
             if len(targets.outputs) == 1 > len(targets.classes)
@@ -111,6 +113,7 @@ class Table:
             loss,
             counts,
             offsets,
+            fixed,
             signs,
             max_rules,
             self.max_conditions,

@@ -9,7 +9,6 @@ from torchfuzzy.learn.additive.finishing import round_to
 from torchfuzzy.learn.additive.given import GivenRule
 from torchfuzzy.learn.additive.search.columns import ChoiceColumn
 from torchfuzzy.learn.additive.search.fitting import Fit
-from torchfuzzy.learn.additive.search.losses import Quantile
 from torchfuzzy.learn.additive.search.rules import Choice, Run, knots_of
 from torchfuzzy.learn.additive.targets import Targets
 from torchfuzzy.spec import Clause, Condition, Rule, System, Variable
@@ -87,19 +86,28 @@ def _outputs(targets: Targets) -> list[Variable]:
     return outputs
 
 
+def _precision(fit: Fit, targets: Targets, target: int) -> float:
+    """What a target's numbers must resolve: a small share of the error, where the rules are most exact."""
+    if targets.classes:
+        return 0.05
+    loss = fit.problem.loss
+    errors = loss.y[target] * np.exp(-fit.scores[target]) - 1 if loss.is_log else loss.y[target] - fit.scores[target]
+    own = fit.firing[fit.layout.targets == target]
+    groups = np.concatenate([own, 1 - own, np.ones((1, len(errors)))]) * fit.problem.counts + 1e-30
+    least_error = np.sqrt((groups @ errors**2 / groups.sum(1)).min())
+    return float(np.clip(0.05 * least_error, 1e-5, 0.02))
+
+
 def _rounded_numbers(fit: Fit, targets: Targets) -> tuple[list[float], list[float]]:
-    """The starts and the effects as printed. Their digits resolve a small share of what the model gets wrong."""
+    """The starts and the effects as printed."""
     problem = fit.problem
     shares = problem.counts / problem.counts.sum()
-    noise = np.broadcast_to(fit.newton.curvature, fit.scores.shape).sum(1) / problem.loss.count
-    precisions = (0.04 / np.sqrt(noise + 1e-12)).clip(1e-6, 0.05 if targets.classes else 0.02)
+    precisions = [_precision(fit, targets, target) for target in range(len(fit.starts))]
     starts = fit.starts.copy()
     effects = []
     for rule, score, firing in zip(fit.rules, fit.effects.tolist(), fit.firing, strict=True):
         effects.append(_rounded_effect(targets, rule.target, score, precisions[rule.target]))
         starts[rule.target] += (score - targets.as_score(rule.target, effects[-1])) * (firing @ shares)
-    if isinstance(problem.loss, Quantile):
-        starts += problem.loss.shift(fit.scores)
     if len(targets.classes) > 1:
         starts -= np.median(starts) if len(starts) % 2 else np.sort(starts)[len(starts) // 2]
     printed = []

@@ -208,7 +208,8 @@ class Candidates:
         offers = []
         masses = firing @ problem.counts
         squares = firing**2 @ problem.counts
-        unexplained = squares - np.square(firing @ _orthonormal(own, problem.counts, 1e-9).T).sum(1)
+        present = np.array([*own, *(fixed for its_target, fixed in problem.fixed_rules if its_target == target)])
+        unexplained = squares - np.square(firing @ _orthonormal(present, problem.counts, 1e-9).T).sum(1)
         gains[unexplained < LEAST_NOVELTY * (squares - masses**2 / problem.counts.sum())] = -np.inf
         leanings = firing @ problem.deviations[target]
         for draft, gain, pull, mass, leaning in zip(drafts, gains, pulls, masses, leanings, strict=True):

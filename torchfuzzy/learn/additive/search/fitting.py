@@ -3,55 +3,17 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from torchfuzzy.learn.additive.search.columns import NumericColumn
+from torchfuzzy.learn.additive.search.layout import ONE, ZERO, Layout
 from torchfuzzy.learn.additive.search.losses import Newton
 from torchfuzzy.learn.additive.search.problem import Problem
-from torchfuzzy.learn.additive.search.rules import Choice, Draft, Run, knots_of, with_moved_knots
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Draft, with_moved_knots
 
-_ONE = 0
-_ZERO = 1
 _START_PRECISION = 1e-6
-
-
-class Layout:
-    """Index tables of a set of rules.
-
-    A table of degrees has the rows 1 and 0, a rising ramp for each edge, and a row for each choice. A condition is one
-    row less another, and a rule is the product over its slots.
-    """
-
-    def __init__(self, problem: Problem, rules: Sequence[Draft]) -> None:
-        by_input = knots_of(rules)
-        self.knots = [(column, knot) for column, knots in by_input.items() for knot in knots]
-        place = {knot: index for index, knot in enumerate(self.knots)}
-        parts = dict.fromkeys(part for rule in rules for part in rule.parts)
-        edges = sorted({(part.input, edge) for part in parts if isinstance(part, Run) for edge in part.edges})
-        choices = [part for part in parts if isinstance(part, Choice)]
-        row = {key: index for index, key in enumerate([*edges, *choices], 2)}
-        self.slots = np.tile([_ONE, _ZERO], (max([1, *(len(rule.parts) for rule in rules)]), len(rules), 1))
-        for index, rule in enumerate(rules):
-            for slot, part in enumerate(rule.parts):
-                if isinstance(part, Choice):
-                    self.slots[slot, index, 0] = row[part]
-                else:
-                    self.slots[slot, index] = [
-                        row.get((part.input, e or ()), d) for e, d in zip(part[1:], (_ONE, _ZERO), strict=True)
-                    ]
-        rows = len(problem.counts)
-        self.starts = np.array([place[column, edge[0]] for column, edge in edges], dtype=int)
-        self.x = np.array([problem.columns[column].values for column, _ in edges]).reshape(-1, rows)
-        self.choices = np.array([problem.degrees(choice) for choice in choices]).reshape(-1, rows)
-        self.targets = np.array([rule.target for rule in rules], dtype=int)
-        self.can_turn = np.array([problem.can_turn(rule) for rule in rules], dtype=bool)
-        self.signs = np.array([problem.sign(rule) or 0 for rule in rules])
-        self.gaps = np.array([i for i, (a, b) in enumerate(pairwise(self.knots)) if a[0] == b[0]], dtype=int)
-        columns = [problem.columns[column] for column, _ in self.knots]
-        limits = [(c.low, c.high, c.least_gap) for c in columns if isinstance(c, NumericColumn)]
-        self.low, self.high, self.least_gap = np.array(limits).reshape(-1, 3).T
+_SAFE_ROWS = 1.15 * LEAST_ROWS
+"""Knots stop before a rule has fewer, which leaves room for rounding them."""
 
 
 class Fit:
@@ -76,8 +38,8 @@ class Fit:
         self.knots = knots
         self.widths = (knots[layout.starts + 1] - knots[layout.starts])[:, None]
         table = np.empty((2 + len(layout.x) + len(layout.choices), len(self.problem.counts)))
-        table[_ONE] = 1.0
-        table[_ZERO] = 0.0
+        table[ONE] = 1.0
+        table[ZERO] = 0.0
         table[2 + len(layout.x) :] = layout.choices
         self.ramps = np.subtract(layout.x, knots[layout.starts, None], out=table[2 : 2 + len(layout.x)])
         self.ramps /= self.widths
@@ -110,6 +72,11 @@ class Fit:
         distance = self.effects @ (firing - (self.layout.can_turn & (firing > 0.5)))
         spread = np.sqrt((self.scores[0] - self.scores[0] @ shares) ** 2 @ shares) + 1e-9
         return float(max(0.0, abs(distance) / spread - 1)) ** 2
+
+    def support(self) -> np.ndarray:
+        """For each rule, the fewer of the rows that it covers and of those that it does not."""
+        rows = self.firing @ self.problem.counts
+        return np.minimum(rows, self.problem.counts.sum() - rows)
 
     @cached_property
     def rules(self) -> list[Draft]:
@@ -195,6 +162,9 @@ class Fit:
             low[layout.gaps + 1] = self.knots[layout.gaps + 1] - room
             high[layout.gaps] = self.knots[layout.gaps] + room
             other._set_knots((self.knots + moves).clip(low, high))
+            is_thinning = other.support() < np.minimum(self.support(), _SAFE_ROWS)
+            if is_thinning.any():
+                other._set_knots(np.where(layout.knots_in(is_thinning), self.knots, other.knots))
         effects = self.effects + effects
         other._set_effects(self.starts + starts, np.where(layout.signs * effects < 0, 0.0, effects))
         return other
@@ -212,6 +182,9 @@ class Fit:
                 step[free] = np.linalg.solve(hessian + np.diag((damping + 1e-12) * hessian.diagonal()), gradient[free])
                 if step @ gradient < enough / 4:
                     return fit
+                # Where a class or a count is rare, the curvature is tiny and Newton's step is far too long.
+                longest = np.abs(step[: len(fit.starts) + len(fit.effects)]).max()
+                step /= max(1.0, longest / fit.problem.loss.longest_step)
                 if (other := fit._stepped(step)).cost < fit.cost:
                     break
                 damping = max(0.01, 10 * damping)

@@ -1,5 +1,6 @@
 """Losses of the scores ``η = start + Σ effect × firing``, ``(targets, rows)``, as -2 × a log-likelihood."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +28,13 @@ class Loss:
         effect_scale: The standard deviation of the prior on an effect.
         is_log: Whether the prediction is the exponential of the score.
         trust: How much of a row's evidence counts.
+        longest_step: The most that a start or an effect may move at once.
     """
 
     effect_scale = 1.0
     is_log = False
     trust = 1.0
+    longest_step = np.inf
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.y = y
@@ -39,6 +42,12 @@ class Loss:
         self.count = float(weights.sum())
         self.effect_scale = (1 + _SHRINKAGE * self.count) ** -0.5
         self.least = _NEGLIGIBLE * (self._deviances(self.start()[:, None]) @ weights + 1e-6 * self.count)
+
+    def relaxed(self) -> Loss:
+        """The same with a weak prior. The strong one chooses rules, and would bias a large effect."""
+        other = copy.copy(self)
+        other.effect_scale = 30.0 if self.is_log else 3.0
+        return other
 
     def start(self) -> np.ndarray:
         """The best scores without any rule, ``(targets,)``."""
@@ -78,6 +87,7 @@ class Poisson(Loss):
     """``2 (y ln(y / μ) - y + μ)`` with ``μ = exp η``."""
 
     is_log = True
+    longest_step = 4.0
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.constant = xlogy(y, y) - y
@@ -99,6 +109,7 @@ class Gamma(Loss):
     """``2 (y / μ - ln(y / μ) - 1)`` with ``μ = exp η``."""
 
     is_log = True
+    longest_step = 4.0
 
     def _deviances(self, scores: np.ndarray) -> np.ndarray:
         log_ratio = np.minimum(np.log(self.y) - scores, 100)
@@ -119,11 +130,13 @@ class Quantile(Loss):
         super().__init__(y, weights)
 
     def start(self) -> np.ndarray:
-        return self.shift(np.zeros((len(self.y), 1)))
+        return np.array([self.best_step(own, np.ones(len(own))) for own in self.y])
 
-    def shift(self, scores: np.ndarray) -> np.ndarray:
-        """What to add to each target's scores so that the share ``quantile`` of its rows lies below them."""
-        return np.quantile(self.y - scores, self.quantile, axis=1, weights=self.weights, method="inverted_cdf")
+    def best_step(self, errors: np.ndarray, firing: np.ndarray) -> float:
+        """The change of one effect with the least exact loss: a quantile of ``error / firing``, weighted by firing."""
+        rows = firing > 0
+        weights = (self.weights * firing)[rows]
+        return float(np.quantile(errors[rows] / firing[rows], self.quantile, weights=weights, method="inverted_cdf"))
 
     def _deviances(self, scores: np.ndarray) -> np.ndarray:
         error = self.y - scores
@@ -144,6 +157,7 @@ class LogLoss(Loss):
     """``-2 ln p`` of each row's class. ``y`` is 1 for it; two classes have one row of ``y``, and one score."""
 
     effect_scale = 3.0
+    longest_step = 8.0
 
     def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.y = y

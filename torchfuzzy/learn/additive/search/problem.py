@@ -67,6 +67,7 @@ class Problem:
         input_count: How many of them are inputs.
         counts: How many rows each row stands for.
         offsets: The fixed part of the scores, ``(targets, rows)``.
+        fixed_rules: The target and the firing of each given rule whose effect is fixed.
         given_signs: The sign that each given rule's effect must have, or 0.
         max_size: The most rules and inputs together, which bounds the printout's lines.
     """
@@ -76,6 +77,7 @@ class Problem:
     loss: Loss
     counts: np.ndarray
     offsets: np.ndarray
+    fixed_rules: Sequence[tuple[int, np.ndarray]]
     given_signs: Sequence[int]
     max_rules: int
     max_conditions: int

@@ -60,7 +60,7 @@ def _with_outer_knots_among_rows(fit: Fit) -> Fit:
 
 
 def with_round_knots(fit: Fit, fineness: float) -> tuple[Fit, dict[tuple[int, float], float]]:
-    """The fit with each knot rounded by about its standard error over ``fineness``; and each knot in the user's units."""
+    """The fit with each knot rounded by its standard error over ``fineness``; and the knots in the user's units."""
     hessian, _ = fit.system(with_knots=True)
     errors = np.sqrt(np.linalg.inv(hessian).diagonal()[len(hessian) - len(fit.knots) :].clip(0))
     gaps = np.full(len(fit.knots) + 1, np.inf)

@@ -37,7 +37,7 @@ class Costs:
 
 
 _OF_NUMBERS = Costs(4.0, 5.0, 3.0, 1.0, 1.5, 2.0, 3.0), Costs(2.0, 8.0, 1.0, 0.0, 0.5, 2.0, 3.0)
-_OF_CLASSES = Costs(1.0, 6.0, 2.0, 0.3, 1.5, 2.0, 2.0), Costs(2.0, 1.0, 0.5, 0.0, 0.0, 0.5, 3.0)
+_OF_CLASSES = Costs(1.0, 6.0, 2.0, 0.0, 1.5, 2.0, 0.5), Costs(1.5, 1.0, 0.5, 0.3, 0.0, 0.5, 3.0)
 """A fixed part, which keeps noise out; and a part for each 1,000 rows, which keeps out what is not worth reading.
 
 A class tells less than a number, and many shrunken effects predict it better than a few certain ones.

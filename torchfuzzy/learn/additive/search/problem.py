@@ -9,7 +9,7 @@ import numpy as np
 
 from torchfuzzy.learn.additive.search.columns import ChoiceColumn, Column
 from torchfuzzy.learn.additive.search.losses import LogLoss, Loss
-from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Choice, Draft, Part, Run, knots_of
+from torchfuzzy.learn.additive.search.rules import LEAST_ROWS, Choice, Draft, Edge, Part, Run, knots_of
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,10 @@ def costs_for(loss: Loss) -> Costs:
     return Costs(*(np.array(astuple(fixed)) + np.array(astuple(growing)) * rows / 1000).tolist())
 
 
+def _ramp(x: np.ndarray, edge: Edge) -> np.ndarray:
+    return ((x - edge[0]) / (edge[1] - edge[0])).clip(0, 1)
+
+
 @dataclass(frozen=True)
 class Problem:
     """Some rows of a table, and the limits on a model of them.
@@ -90,8 +94,8 @@ class Problem:
         if isinstance(part, Choice):
             assert isinstance(column, ChoiceColumn)
             return column.degrees(part)
-        rise, fall = (edge and ((column.values - edge[0]) / (edge[1] - edge[0])).clip(0, 1) for edge in part[1:])
-        return (1.0 if rise is None else rise) - (0.0 if fall is None else fall)
+        risen = _ramp(column.values, part.rise) if part.rise else np.ones(len(self.counts))
+        return risen - _ramp(column.values, part.fall) if part.fall else risen
 
     def has_complement(self, part: Part) -> bool:
         """Whether one minus the condition is plain too. That of a middle term is not."""

@@ -113,10 +113,10 @@ def work(action):
     return next(counter)
 
 
-def many_terms(count):
+def many_terms(count, **sampling):
     terms = {f"term {place}": fz.Triangle(place - 1, place, place + 1) for place in range(count)}
     rules = [f"if x is {name} then y is {name}" for name in terms]
-    return System.build([fz.Variable("x", (0, count), terms)], [fz.Variable("y", (0, count), terms)], rules)
+    return System.build([fz.Variable("x", (0, count), terms)], [fz.Variable("y", (0, count), terms, **sampling)], rules)
 
 
 def one_tsukamoto_term(count):
@@ -137,7 +137,7 @@ def printout(count):
 @pytest.mark.parametrize(
     "job",
     [
-        lambda count: fis.dumps(many_terms(count)),
+        lambda count: fis.dumps(many_terms(count, resolution=101, sampling="ends")),
         lambda count: fll.dumps(many_terms(count)),
         lambda count: fll.dumps(one_tsukamoto_term(count)),
         many_outputs,

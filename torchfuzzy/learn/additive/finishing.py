@@ -39,11 +39,12 @@ def _rounded_knot(column: NumericColumn, knot: float, room: float, error: float)
 
 def _with_outer_knots_among_rows(fit: Fit) -> Fit:
     """Draws in each outer knot that few rows reach, unless the line out to them matters."""
+    counts = fit.problem.counts
+    share = min(max((LEAST_ROWS + 0.5) / counts.sum(), 0.005), 0.251)
     for index, knots in knots_of(fit.rules).items():
         column = fit.problem.columns[index]
         assert isinstance(column, NumericColumn)
-        few = min(max(LEAST_ROWS, len(column.values) // 200), len(column.values) // 4)
-        low, high = np.partition(column.values, [few, -few - 1])[[few, -few - 1]].tolist()
+        low, high = np.quantile(column.values, [share, 1 - share], weights=counts, method="inverted_cdf").tolist()
         for outer, inner, end in ((knots[0], knots[1], low), (knots[-1], knots[-2], high)):
             now = knots_of(fit.rules)[index]
             moved = sorted(end if knot == outer else knot for knot in now)

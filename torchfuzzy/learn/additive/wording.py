@@ -92,6 +92,8 @@ def _precision(fit: Fit, targets: Targets, target: int) -> float:
         return 0.05
     loss = fit.problem.loss
     errors = loss.y[target] * np.exp(-fit.scores[target]) - 1 if loss.is_log else loss.y[target] - fit.scores[target]
+    if not errors.any():  # A constant keeps its digits.
+        return 1e-14
     own = fit.firing[fit.layout.targets == target]
     groups = np.concatenate([own, 1 - own, np.ones((1, len(errors)))]) * fit.problem.counts + 1e-30
     least_error = np.sqrt((groups @ errors**2 / groups.sum(1)).min())

@@ -34,7 +34,7 @@ def _rounded_knot(column: NumericColumn, knot: float, room: float, error: float)
         tolerance = min(room / 20, 0.1) * column.unit
     if column.is_whole and room * column.unit > 0.998:
         tolerance = max(tolerance, 1.0)
-    return round_to(knot * column.unit + column.origin, tolerance)
+    return round_to(knot * column.unit + column.origin, float(tolerance))
 
 
 def _with_outer_knots_among_rows(fit: Fit) -> Fit:
@@ -60,7 +60,7 @@ def _with_outer_knots_among_rows(fit: Fit) -> Fit:
     return fit
 
 
-def with_round_knots(fit: Fit, fineness: float) -> tuple[Fit, dict[tuple[int, float], float]]:
+def with_round_knots(fit: Fit, fineness: np.ndarray) -> tuple[Fit, dict[tuple[int, float], float]]:
     """The fit with each knot rounded by its standard error over ``fineness``; and the knots in the user's units."""
     hessian, _ = fit.system(with_knots=True)
     errors = np.sqrt(np.linalg.inv(hessian).diagonal()[len(hessian) - len(fit.knots) :].clip(0))
@@ -72,7 +72,7 @@ def with_round_knots(fit: Fit, fineness: float) -> tuple[Fit, dict[tuple[int, fl
         column = fit.problem.columns[index]
         assert isinstance(column, NumericColumn)
         room = float(gaps[place : place + 2].min())
-        value = _rounded_knot(column, knot, room / fineness, float(errors[place]) / fineness)
+        value = _rounded_knot(column, knot, room / fineness[place], errors[place] / fineness[place])
         below = max((other for (own, _), other in in_units.items() if own == index), default=-np.inf)
         value = value if value > below else round_to(below + room * column.unit / 2, room * column.unit / 10)
         moves[index, knot] = (value - column.origin) / column.unit
@@ -135,8 +135,11 @@ def _at_exact_quantile(fit: Fit) -> Fit:
 def finished(fit: Fit) -> tuple[Fit, dict[tuple[int, float], float]]:
     """The fit to print, and its knots in the user's units."""
     fit = _with_outer_knots_among_rows(fit)
-    rounded = with_round_knots(fit, 1)
-    fit, knots = with_round_knots(fit, 20) if unsupported(rounded[0]) else rounded
+    fineness = np.ones(len(fit.knots))
+    for _ in range(3):  # Where rounding leaves a rule too few rows, its knots keep more digits.
+        rounded, knots = with_round_knots(fit, fineness)
+        fineness[fit.layout.knots_in(np.isin(np.arange(len(fit.rules)), unsupported(rounded)))] *= 5
+    fit = rounded
     fit = with_separate_sets(on_rarer_sides(fit).tuned(3, with_knots=False))
     fit = _with_plain_sets(fit)
     relaxed = replace(fit.problem, loss=fit.problem.loss.relaxed(), costs=replace(fit.problem.costs, reversal=0.0))

@@ -10,18 +10,19 @@ from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit
 from torchfuzzy.spec import System, Variable
 from torchfuzzy.spec.effects import parse_start
 from torchfuzzy.spec.operators import SETTINGS
-from torchfuzzy.spec.rules import QUOTED, listed_names, unquoted
+from torchfuzzy.spec.rules import LISTED_NAME, QUOTED, listed_names, unquoted
 from torchfuzzy.spec.terms import Term, make_term
 from torchfuzzy.spec.variable import OWN_SETTINGS
 
-_NAME = rf'(?:{QUOTED}|[^\s",;:][^",;:]*?)'
 _WHEN = r"if (?:missing|no rule fires)"
 _TOKEN = re.compile(rf"{QUOTED}|\s+|#.*")
 _RULE = re.compile(r"(?i:if|otherwise)[ (]|\d+ rules?$")
 _COUNT = re.compile(r"\d+ rules?$")
-_TERM = re.compile(rf"({_NAME}) ?: ?(\w+) ?\((.*)\)")
-_NUMERIC = re.compile(rf"(input|output) ({_NAME}) in \[([^,\[]+),([^,\]]+)\]( or beyond)?(?:, ?(\S+) {_WHEN})?")
-_CATEGORICAL = re.compile(rf"(input|output) ({_NAME}) is one of ({_NAME}(?:, ?{_NAME})*)(?:; ?({_NAME}) {_WHEN})?")
+_TERM = re.compile(rf"({LISTED_NAME}) ?: ?(\w+) ?\((.*)\)")
+_NUMERIC = re.compile(rf"(input|output) ({LISTED_NAME}) in \[([^,\[]+),([^,\]]+)\]( or beyond)?(?:, ?(\S+) {_WHEN})?")
+_CATEGORICAL = re.compile(
+    rf"(input|output) ({LISTED_NAME}) is one of ({LISTED_NAME}(?:, ?{LISTED_NAME})*)(?:; ?({LISTED_NAME}) {_WHEN})?"
+)
 _FALLBACK = re.compile(r"Where no rule fires at (\S+) or more, the largest sum of memberships wins\.")
 _OWN = re.compile(r"using \w+=[\w.+-]+(?:, ?\w+=[\w.+-]+)*")
 _SETTINGS = re.compile(r"\w+: ?\w+(?:, ?\w+: ?\w+)*")

@@ -12,18 +12,17 @@ from torchfuzzy.spec.additive_printing import EPOCH
 from torchfuzzy.spec.effects import odds_effect, parse_start
 from torchfuzzy.spec.names import NUMBER, named_value
 from torchfuzzy.spec.partitions import partition_terms
-from torchfuzzy.spec.rules import QUOTED, listed_names, unquoted
+from torchfuzzy.spec.rules import LISTED_NAME, QUOTED, listed_names, unquoted
 from torchfuzzy.spec.terms import make_term
 
-_NAME = rf'(?:{QUOTED}|[^\s",;:][^",;:]*?)'
-_ODDS = re.compile(rf"({_NAME}) starts at odds of (.*)")
-_ODDS_PART = re.compile(rf"({NUMBER}) for ({_NAME})(?: to (?={NUMBER} for )|$)")
+_ODDS = re.compile(rf"({LISTED_NAME}) starts at odds of (.*)")
+_ODDS_PART = re.compile(rf"({NUMBER}) for ({LISTED_NAME})(?: to (?={NUMBER} for )|$)")
 _FLOOR = re.compile(rf", and is never below ({NUMBER})$")
-_INPUT = re.compile(rf"({_NAME}) ?: ?(.*)")
+_INPUT = re.compile(rf"({LISTED_NAME}) ?: ?(.*)")
 _PARTS = re.compile(rf'(?:{QUOTED}|[^";])+')
-_TERM = re.compile(rf" ?({_NAME}) (?:(\w+) ?\(([^()]*)\)|([^\s,]+))(?:,|$)")
+_TERM = re.compile(rf" ?({LISTED_NAME}) (?:(\w+) ?\(([^()]*)\)|([^\s,]+))(?:,|$)")
 _EXTENT = re.compile(r"in \[([^,]+), ?([^,]+)\]( or beyond)?")
-_DATE_PART = re.compile(rf"the (\w+) of ({_NAME})")
+_DATE_PART = re.compile(rf"the (\w+) of ({LISTED_NAME})")
 _FILL = re.compile(r"(.+) if (ever )?missing")
 
 

@@ -18,6 +18,8 @@ RUNS = ("at least", "at most", "one of")
 EFFECTS = ("add", "multiply", "odds")
 WORD = r'[^\s()"#]+'
 QUOTED = r'"(?:[^"\\]|\\.)*+"'
+LISTED_NAME = rf'(?:{QUOTED}|[^\s",;:][^",;:]*?)'
+"""What :func:`listed_name` writes."""
 _PLAIN = re.compile(f"{WORD}( {WORD})*")
 _READS_AS_WORDING = re.compile(r"(?i)^(one of|the odds) | (by|to) [-+.\d]|starts? at ")
 

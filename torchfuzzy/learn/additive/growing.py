@@ -12,6 +12,7 @@ from torchfuzzy.learn.additive.finishing import finished
 from torchfuzzy.learn.additive.given import given_rule, loss_for, read_rules
 from torchfuzzy.learn.additive.sampling import row_counts
 from torchfuzzy.learn.additive.search.fitting import Fit
+from torchfuzzy.learn.additive.search.losses import NEGLIGIBLE
 from torchfuzzy.learn.additive.table import Table, has_order
 from torchfuzzy.learn.additive.targets import Targets, losses_to_try
 from torchfuzzy.learn.additive.wording import worded
@@ -72,7 +73,7 @@ def _error_and_complexity(table: Table, fit: Fit) -> float:
     ]
     left = errors**2 @ loss.weights / loss.count
     bonus = _FACTORS_BONUS * (1 - left) * targets.is_log
-    return loss.count * float((np.log(left + 3e-4) - bonus).sum()) + fit.complexity
+    return loss.count * float((np.log(left + NEGLIGIBLE) - bonus).sum()) + fit.complexity
 
 
 def grow(

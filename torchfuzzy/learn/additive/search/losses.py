@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_softmax, xlogy
 
-_NEGLIGIBLE = 3e-4
+NEGLIGIBLE = 3e-4
 """This share of the deviance counts as left in any case, so that a nearly exact fit gains no more rules."""
 
 _SHRINKAGE = 0.005
@@ -41,7 +41,7 @@ class Loss:
         self.weights = weights
         self.count = float(weights.sum())
         self.effect_scale = (1 + _SHRINKAGE * self.count) ** -0.5
-        self.least = _NEGLIGIBLE * (self._deviances(self.start()[:, None]) @ weights + 1e-6 * self.count)
+        self.least = NEGLIGIBLE * (self._deviances(self.start()[:, None]) @ weights + 1e-6 * self.count)
 
     def relaxed(self) -> Loss:
         """The same with a weak prior. The strong one chooses rules, and would bias a large effect."""

@@ -51,7 +51,9 @@ def waits(standin, call):
 
 def gradients(model, x):
     x = x[:40].clone().requires_grad_()
-    found = torch.autograd.grad(model(x).nansum(), [x, *model.parameters()], materialize_grads=True)
+    y = model(x)
+    mix = torch.linspace(0.5, 1.5, y.shape[1]).to(y)  # The plain sum of the classes' shares has no gradient.
+    found = torch.autograd.grad((y * mix).nansum(), [x, *model.parameters()], materialize_grads=True)
     return torch.cat([each.flatten() for each in found]).cpu()
 
 

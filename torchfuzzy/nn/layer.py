@@ -1,15 +1,18 @@
 """A ready fuzzy layer for deep models."""
 
 from collections.abc import Sequence
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 import torch
 
-from torchfuzzy.errors import FuzzyError
+from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.limits import check_size
 from torchfuzzy.nn.mamdani import Mamdani
+from torchfuzzy.nn.short_layer import ChoosingRules
+from torchfuzzy.nn.short_rules import written_system
 from torchfuzzy.spec import Clause, Condition, Constant, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names
 
@@ -25,6 +28,13 @@ def _names(given: Sequence[str] | None, stem: str, count: int) -> list[str]:
     return names
 
 
+def _check_counts(in_features: int, out_features: int, rules: int) -> None:
+    if min(in_features, out_features, rules) < 1:
+        raise FuzzyError("in_features, out_features and rules must each be at least 1.")
+    features = in_features + out_features
+    check_size(rules=rules, variables=features, conditions=rules * features)
+
+
 def _draw_points(bank: TermBank, changes: torch.Tensor | None) -> None:
     if changes is not None:
         _, scale = axis(next(iter(bank.variables.values())))
@@ -33,23 +43,34 @@ def _draw_points(bank: TermBank, changes: torch.Tensor | None) -> None:
 
 
 class MamdaniLayer(Mamdani):
-    """Gaussian rules, used like ``nn.Linear``: from ``(*, in_features)`` to ``(*, out_features)``.
+    """Fuzzy rules, used like ``nn.Linear``: from ``(*, in_features)`` to ``(*, out_features)``.
 
-    Each rule has its own Gaussian on each input, joined by the product, and concludes one value for each output.
-    The result is the centre average, so it serves for regression and as class logits. Inputs are unbounded, and
-    should be roughly standardised. Sigmas start at ``in_features ** 0.25``, which keeps any one rule from taking
-    all the firing however many inputs there are.
+    With ``max_conditions``, the rules are short enough to read. Each input has a few shared terms in its own units,
+    each rule learns which conditions it uses, and an output is ``start + Σ effect × ∏ truth``.
+
+    Without it, each rule has its own Gaussian on each input, joined by the product, and one value for each output.
+    The result is the centre average. Inputs are unbounded, and should be roughly standardised. Sigmas start at
+    ``in_features ** 0.25``, which keeps any one rule from taking all the firing however many inputs there are.
 
     Args:
         in_features: The number of inputs.
         out_features: The number of outputs.
-        rules: The number of rules.
+        rules: The number of rules. Short rules that are not needed fall idle.
+        max_conditions: The most conditions in a short rule.
+        shape: The short rules' terms: ``"triangle"``, the default, or ``"gaussian"``.
+        terms: How many of them each input has, from 2 to 7. By default 3.
         feature_names: The inputs' names, for printing.
         output_names: The outputs' names.
 
     >>> MamdaniLayer(8, 3, rules=16)(torch.randn(5, 8)).shape
     torch.Size([5, 3])
+    >>> MamdaniLayer(2, 1, rules=4, max_conditions=2, feature_names=["age", "dose"]).rules[1].premise.conditions[0].term
+    'high'
     """
+
+    def __new__(cls, *args: Any, max_conditions: int | None = None, **kwargs: Any) -> Self:
+        is_short = cls is MamdaniLayer and max_conditions is not None
+        return super().__new__(ShortRuleLayer if is_short else cls)  # type: ignore[return-value]
 
     def __init__(
         self,
@@ -57,15 +78,19 @@ class MamdaniLayer(Mamdani):
         out_features: int,
         rules: int = 32,
         *,
+        max_conditions: int | None = None,
+        shape: str | None = None,
+        terms: int | None = None,
         feature_names: Sequence[str] | None = None,
         output_names: Sequence[str] | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        if min(in_features, out_features, rules) < 1:
-            raise FuzzyError("in_features, out_features and rules must each be at least 1.")
-        features = in_features + out_features
-        check_size(rules=rules, variables=features, conditions=rules * features)
+        if max_conditions is not None:
+            raise FuzzyError("For short rules in a class of your own, derive it from torchfuzzy.nn.ShortRuleLayer.")
+        if shape not in (None, "gaussian") or terms is not None:
+            raise FuzzyError("shape and terms describe the shared terms of short rules. Add max_conditions=3.")
+        _check_counts(in_features, out_features, rules)
         # The structure holds no random numbers, so it is the same in every process and every run.
         names = [f"about 0 [{rule + 1}]" for rule in range(rules)]
         bells: dict[str, Any] = dict.fromkeys(names, Gaussian(0, in_features**0.25))
@@ -90,3 +115,32 @@ class MamdaniLayer(Mamdani):
         super().reset_parameters()
         _draw_points(self.runtime.inputs, self.input_terms)
         _draw_points(self.runtime.outputs, self.output_terms)
+
+
+class ShortRuleLayer(ChoosingRules, MamdaniLayer):
+    """What :class:`MamdaniLayer` gives with ``max_conditions``. It takes the same arguments."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        rules: int = 32,
+        *,
+        max_conditions: int = 3,
+        shape: str = "triangle",
+        terms: int = 3,
+        feature_names: Sequence[str] | None = None,
+        output_names: Sequence[str] | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        _check_counts(in_features, out_features, rules)
+        check_choice("shape", shape, ("triangle", "gaussian"))
+        if not isinstance(max_conditions, Integral) or max_conditions < 1:
+            raise FuzzyError(f"max_conditions must be a whole number of at least 1, not {max_conditions!r}.")
+        if not isinstance(terms, Integral) or not 2 <= terms <= 7:
+            raise FuzzyError(f"terms must be a whole number from 2 to 7, not {terms!r}.")
+        inputs = _names(feature_names, "x", in_features)
+        outputs = _names(output_names, "y", out_features)
+        system = written_system(inputs, outputs, rules, shape, terms)
+        self._build(system, min(max_conditions, in_features), device, dtype)

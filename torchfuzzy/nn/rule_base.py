@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -20,7 +21,7 @@ from torchfuzzy.spec.system import LEAST_GAP
 _VECTORS = ("input_terms", "output_terms", "rule_weights")
 
 
-def _trainable(dtype: torch.dtype) -> torch.dtype:
+def trainable_dtype(dtype: torch.dtype) -> torch.dtype:
     """The parameters' dtype in a model of ``dtype``. In float16, Adam's own numbers underflow and give NaN."""
     return torch.float32 if dtype == torch.float16 else dtype
 
@@ -28,6 +29,18 @@ def _trainable(dtype: torch.dtype) -> torch.dtype:
 def _converted(convert: Callable[[Tensor], Tensor], mask: Tensor, tensor: Tensor) -> Tensor:
     result = convert(tensor)
     return result if tensor is mask or result.dtype != torch.float16 else tensor.to(result.device, torch.float32)
+
+
+def resize(module: nn.Module, name: str, start: Tensor) -> None:
+    """Make the parameter ``name`` hold ``start``, or be ``None`` if that is empty. It stays the same object."""
+    parameter = getattr(module, name, None)
+    if parameter is None or not start.numel():
+        setattr(module, name, nn.Parameter(start) if start.numel() else None)
+    else:
+        # Passing through another dtype makes autograd forget the old size.
+        parameter.grad = None
+        parameter.data = start.to(torch.complex64)
+        parameter.data = start
 
 
 def _add_structure(module: RuleBase, state: dict[str, Any], prefix: str, _: Any) -> None:
@@ -57,20 +70,15 @@ class RuleBase(nn.Module):
     def rebuild(self, system: System) -> None:
         """Become ``system``, with all its rules active. Parameters change size, so make a new optimiser."""
         self._set_runtime(Runtime(system))
-        self.runtime.move_to(self.device)
+        self._send_tables()
         self.mask = self.mask.new_ones(len(system.rules))
         weights = len(system.rules) * system.train_weights
-        sizes = len(self.runtime.inputs.decoder.start), len(self.runtime.outputs.decoder.start), weights
+        sizes = len(self.written.inputs.decoder.start), len(self.written.outputs.decoder.start), weights
         for name, size in zip(_VECTORS, sizes, strict=True):
-            vector = getattr(self, name)
-            start = self.mask.new_zeros(size, dtype=_trainable(self.dtype))
-            if vector is None or not size:
-                setattr(self, name, nn.Parameter(start) if size else None)
-            else:
-                # Passing through another dtype makes autograd forget the old size.
-                vector.grad = None
-                vector.data = start.to(torch.complex64)
-                vector.data = start
+            resize(self, name, self.mask.new_zeros(size, dtype=trainable_dtype(self.dtype)))
+
+    def _send_tables(self) -> None:
+        self.written.move_to(self.device)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -83,21 +91,33 @@ class RuleBase(nn.Module):
         """Replace each of ``runtime.system.rules`` by another on the same terms. An optimiser may go on running."""
         self._set_runtime(self.runtime.with_rules(tuple(rules)))
 
+    @torch.no_grad()
+    def assign(self, vectors: Parameters) -> None:
+        """Make :attr:`vectors` hold these terms and weights. An optimiser may go on running."""
+        for vector, value in zip(self.vectors[:3], vectors[:3], strict=True):
+            if vector is not None and value is not None:
+                vector.copy_(value)
+
     def bookmark(self) -> Callable[[], None]:
         """A function that undoes all later edits of the mask, the wiring and the parameters' values."""
-        values = [(vector, vector.detach().clone()) for vector in self.parameters()]
-        return partial(self._restore, self.runtime, self.active, values)
+        values = [(vector, vector.detach().clone()) for vector in chain(self.parameters(), self.buffers())]
+        return partial(self._restore, self.written, values)
 
-    def _restore(self, runtime: Runtime, active: Tensor, values: list[tuple[nn.Parameter, Tensor]]) -> None:
-        if self.runtime is not runtime:
-            self._set_runtime(runtime)
-        self.active = active
+    def _restore(self, written: Runtime, values: list[tuple[Tensor, Tensor]]) -> None:
+        if self.written is not written:
+            self._set_runtime(written)
         for vector, value in values:
             vector.detach().copy_(value)
+        self._read_mask()
 
     def _set_runtime(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+        self.written = runtime
         self._packed = b""
+
+    @property
+    def runtime(self) -> Runtime:
+        """What evaluates :attr:`vectors`. It is the ``written`` structure, unless rules choose their conditions."""
+        return self.written
 
     @property
     def vectors(self) -> Parameters:
@@ -117,27 +137,27 @@ class RuleBase(nn.Module):
     @property
     def input_names(self) -> tuple[str, ...]:
         """The inputs' names, in the order of the last axis."""
-        return tuple(self.runtime.inputs.variables)
+        return tuple(self.written.inputs.variables)
 
     @property
     def output_names(self) -> tuple[str, ...]:
         """The outputs' names."""
-        return tuple(self.runtime.outputs.variables)
+        return tuple(self.written.outputs.variables)
 
     @property
     def in_features(self) -> int:
         """The length of the input's last axis."""
-        return len(self.runtime.system.inputs)
+        return len(self.written.system.inputs)
 
     @property
     def out_features(self) -> int:
         """The length of the output's last axis: one for each output, or each class of a categorical one."""
-        return sum(output.columns for output in self.runtime.system.outputs)
+        return sum(output.columns for output in self.written.system.outputs)
 
     def _read_mask(self) -> None:
         """Catch up with the buffer, which averaging and loading write into."""
         if not is_traced() and not self.mask.is_meta:
-            self.runtime.set_active(is_active(self.mask).cpu())
+            self.runtime.set_active(is_active(self.vectors.mask).cpu())
 
     @property
     def active(self) -> Tensor:
@@ -207,7 +227,7 @@ class RuleBase(nn.Module):
     @property
     def structure(self) -> Tensor:
         """The system as it was built, as the bytes that a ``state_dict`` holds."""
-        self._packed = self._packed or stored.pack(self.runtime.system)
+        self._packed = self._packed or stored.pack(self.written.system)
         return torch.frombuffer(bytearray(self._packed), dtype=torch.uint8)
 
     def _fit_state(self, missing: list[str], _: nn.Module, state: dict[str, Any], prefix: str, *__: Any) -> None:
@@ -232,14 +252,15 @@ class RuleBase(nn.Module):
         missing_keys = rest[2]
         with self.register_load_state_dict_pre_hook(partial(self._fit_state, missing_keys)):
             super()._load_from_state_dict(state_dict, prefix, *rest)
+        self._send_tables()
         self._read_mask()
-        self.runtime.move_to(self.device)
 
     # Private: every cast and move goes through it, and the constant tables must follow before a call is traced.
     @torch.inference_mode(False)
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        active = self.active
+        is_unmasked = self.written.active if self.mask.is_meta else is_active(self.mask).cpu()
         super()._apply(partial(_converted, fn, self.mask), recurse)
-        self.active = active  # to_empty leaves no values.
-        self.runtime.move_to(self.device)
+        self.mask.copy_(is_unmasked)  # to_empty leaves no values.
+        self.written.set_active(is_unmasked)
+        self._send_tables()
         return self

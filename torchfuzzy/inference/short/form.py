@@ -1,0 +1,100 @@
+"""An additive system whose rules choose their conditions by logits, evaluated with no value read on the host.
+
+Each rule has ``slots``. A slot holds one logit for each *option*: every condition on every input, and last "any",
+which is always true. The option ``kind × inputs + input`` is the ``kind``-th of :func:`condition_kinds` on that input.
+Inputs are on a standard axis, from 0 to 1.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchfuzzy.functional.memberships import log_gaussian
+from torchfuzzy.inference.constants import ConstantTables, floats, ints
+from torchfuzzy.spec import Condition, Gaussian, System
+
+KNOT_STEP = 0.25
+"""How far a knot moves on the standard axis as its parameter moves by 1. Quick knots would stand in for choices."""
+
+LEAST_GAP = 1e-3
+"""How near two knots may come on the standard axis."""
+
+NEGLIGIBLE = 0.03
+"""An effect below this share of its output's largest counts as 0."""
+
+
+def condition_kinds(terms: list[str]) -> list[Condition]:
+    """The conditions that an input with these terms offers, each with no variable: terms first, and then runs."""
+    runs = [Condition("", term, relation=relation) for relation in ("at least", "at most") for term in terms[1:-1]]
+    return [Condition("", term) for term in terms] + runs
+
+
+class Terms(NamedTuple):
+    """The inputs' peaks ``(terms, inputs)``, and for Gaussians how far the logarithms of their sigmas have moved."""
+
+    knots: Tensor
+    growth: Tensor | None
+
+
+class ShortRules(ConstantTables):
+    """The tables of a system as :func:`torchfuzzy.nn.short_rules.written_system` makes it."""
+
+    def __init__(self, system: System, slots: int) -> None:
+        terms = system.inputs[0].terms
+        names = list(terms)
+        first = terms[names[0]]
+        kinds = condition_kinds(names)
+        self.inputs = len(system.inputs)
+        self.outputs = len(system.outputs)
+        self.any = len(kinds) * self.inputs
+        self.sigma = first.parameters[1] if isinstance(first, Gaussian) else None
+        self.margins = floats([[rank * LEAST_GAP] for rank in range(len(names))])
+        self.packed_knots = floats([[term.middle] for term in terms.values()]) - self.margins
+        self.highest = 1 - LEAST_GAP * (len(names) - 1)
+        # truth = offset + mix @ features. The features are the Gaussians, or the ramps between neighbouring knots.
+        members = floats([[name in kind.members(names) for name in names] for kind in kinds])
+        self.mix = members if self.sigma else members.diff(dim=1)
+        self.offset = members[:, :1] * (self.sigma is None)
+        self.mix = torch.cat([self.mix, torch.zeros_like(self.mix[:1])])
+        self.offset = torch.cat([self.offset, floats([[1.0]])])
+        self.input_of = ints([*range(self.inputs)] * len(kinds) + [self.inputs])
+        self.is_earlier = floats([[[other < slot] for other in range(slots)] for slot in range(slots)]).bool()
+        self.other_slots = ints([[other for other in range(slots) if other != slot] for slot in range(slots)])
+        self.words = floats([2.0 if kind.relation else 1.0 for kind in kinds for _ in range(self.inputs)] + [0.0])
+
+    def terms(self, changes: Tensor) -> Terms:
+        """The terms for a trainable vector. Knots stay in order, and one pushed past an end can still come back."""
+        moves, *growth = changes.view(-1, self.inputs, len(self.margins)).mT
+        packed = torch.add(self.packed_knots, moves, alpha=KNOT_STEP)
+        packed = packed + (packed.clamp(0.0, self.highest) - packed).detach()
+        return Terms(packed.sort(0).values + self.margins, growth[0].clamp(-3.0, 3.0) if growth else None)
+
+    def truths(self, terms: Terms, x: Tensor) -> Tensor:
+        """Each option's truth ``(options and some padding, batch)`` for standard inputs ``(inputs, batch)``."""
+        knots = terms.knots.unsqueeze(2)
+        if terms.growth is None or self.sigma is None:
+            features = ((x - knots[:-1]) / knots.diff(dim=0)).clamp(0.0, 1.0)
+        else:
+            sigmas = terms.growth.exp().unsqueeze(2) * self.sigma
+            features = log_gaussian(x.clamp(knots[0], knots[-1]), torch.stack([knots, sigmas])).exp()
+        truths = torch.addmm(self.offset, self.mix, features.flatten(1))
+        truths = truths if self.sigma is None else truths.clamp_max(1.0)
+        return truths.view(len(self.mix) * self.inputs, x.shape[1])
+
+    def chosen(self, logits: Tensor) -> Tensor:
+        """The option of each slot, ``(slots, rules)``. An input that an earlier slot has named gives "any"."""
+        options = logits.detach().max(2).indices
+        inputs = self.input_of[options]
+        is_repeated = ((inputs.unsqueeze(1) == inputs) & self.is_earlier).any(1)
+        return options.masked_fill(is_repeated, self.any)
+
+    def has_conditions(self, options: Tensor) -> Tensor:
+        """Which rules name an input, ``(rules,)``. The others are idle, and have no effect."""
+        return options.amin(0) < self.any
+
+
+def is_notable(effects: Tensor) -> Tensor:
+    """Which of ``(outputs, rules)`` effects count."""
+    sizes = effects.detach().abs()
+    return sizes > NEGLIGIBLE * sizes.amax(1, keepdim=True)

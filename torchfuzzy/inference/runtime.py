@@ -63,6 +63,7 @@ class Runtime:
         self.inputs = TermBank(system.inputs)
         self.outputs = output_bank(system)
         self.active = torch.ones(len(system.rules), dtype=torch.bool, device=_HOST)
+        self._full_mask = torch.ones(len(system.rules), dtype=torch.float32, device=_HOST)
         self.too_wide = [v.name for v in system.inputs + system.outputs if not 1e-30 < axis(v)[1] < 1e30]
         self._fast_plan = Plan(system, self.inputs, self.outputs, fast=True)
         self._plans: dict[tuple[torch.dtype, torch.device], Plan] = {}
@@ -133,7 +134,7 @@ class Runtime:
         """The model's function. With a ``host`` copy of the parameters, forms may read their values."""
         device = parameters.mask.device
         plan = self.plan(dtype, device)
-        active = None if host is not None and is_active(host.mask).all() else is_active(parameters.mask).to(dtype)
+        active = self._active(dtype, parameters, host)
         if host is None or plan.network is not None:
             return plan.outputs(parameters, active, {}, (False, False))
         in_bounds = self.inputs.decoder.in_bounds(host.inputs), self.outputs.decoder.in_bounds(host.outputs)
@@ -145,6 +146,12 @@ class Runtime:
             found = self.plan(dtype, _HOST).prepare_on_host(host.outputs)
             from_host.update(zip(found, uploaded(tuple(found.values()), dtype, device), strict=True))
         return plan.outputs(parameters, active, from_host, in_bounds)
+
+    def _active(self, dtype: torch.dtype, parameters: Parameters, host: Parameters | None) -> Tensor | None:
+        """1 for each active rule and 0 for the others, or ``None`` if ``host`` shows that all are active."""
+        if host is not None and (host.mask.equal(self._full_mask) or is_active(host.mask).all()):
+            return None
+        return is_active(parameters.mask).to(dtype)
 
     def _rebuilt(self, dtype: torch.dtype, *vectors: Any) -> BatchFunction:
         parameters = Parameters(*vectors)
@@ -198,6 +205,9 @@ class Runtime:
     def infer(self, rows: Tensor, parameters: Parameters) -> Tensor:
         """The outputs ``(batch, columns)``."""
         plan = self.plan(rows.dtype, rows.device)
+        if plan.network is not None and plan.network.suits_one_node(rows, parameters) and rows.shape[0] > _FEW_ROWS:
+            active = self._active(rows.dtype, parameters, parameters if parameters.mask.is_cpu else None)
+            return plan.network.as_one_node(rows, parameters, plan.weights(parameters.weights, active))
         has_gradient = rows.requires_grad and torch.is_grad_enabled()
         if can_read_values((rows, *parameters)):
             result = self._infer(rows, parameters)

@@ -18,10 +18,12 @@ _FARTHEST = 12.0
 class Quadratic(NamedTuple):
     """``-2 ln firing = constant + square · u² - 2 linear · u``, where ``u = x - origin``.
 
-    ``origin`` is ``(inputs, 1)``, ``square`` and ``linear`` are ``(inputs, rules)``, and ``constant`` is ``(rules,)``.
+    ``origin`` is ``(inputs, 1)`` and ``constant`` is ``(rules,)``. ``square``, ``linear`` and ``center``, which is
+    measured from the origin, are ``(inputs, rules)``.
     """
 
     origin: Tensor
+    center: Tensor
     square: Tensor
     linear: Tensor
     constant: Tensor
@@ -72,7 +74,7 @@ class GaussianRules(ConstantTables):
         center = center - origin
         square = precision if self.named is None else precision * self.named
         linear = center * square
-        return Quadratic(origin, square, linear, (center * linear).sum(0))
+        return Quadratic(origin, center, square, linear, (center * linear).sum(0))
 
     def prepare(self, values: Tensor) -> Quadratic:
         center, sigma = self.numbers(values).unbind()

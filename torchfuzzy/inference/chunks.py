@@ -12,12 +12,14 @@ import torch
 from torch import Tensor
 
 CHUNK_BYTES = 2**22
-"""The size of a chunk's widest tensor on the CPU. Other devices take four times as much."""
+"""The size of a chunk's widest tensor on the CPU. Other devices take :func:`chunk_scale` times as much."""
 
 MAX_KEPT = 2**22
-"""Past this many numbers in the widest tensor, the backward pass recomputes each chunk."""
+"""Past this many numbers in the widest tensor, the backward pass recomputes each chunk. A large GPU keeps more."""
 
 _MAX_WORKERS = 8
+_LEAST_DEVICE_SCALE = 4
+_MOST_DEVICE_SCALE = 64
 
 
 class BatchFunction(NamedTuple):
@@ -54,12 +56,27 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
+@cache
+def chunk_scale(device: torch.device) -> int:
+    """How many of the CPU's chunks make one on ``device``.
+
+    A fast GPU ends a small chunk's kernels sooner than the host can start them. So on CUDA the widest tensor takes
+    1/512 of the card's memory, from 16 to 256 MB.
+    """
+    if device.type == "cpu":
+        return 1
+    if device.type != "cuda" or not torch.cuda.is_available():  # A fake tensor needs no card.
+        return _LEAST_DEVICE_SCALE
+    scale = torch.cuda.get_device_properties(device).total_memory // 2**31
+    return min(max(scale, _LEAST_DEVICE_SCALE), _MOST_DEVICE_SCALE)
+
+
 def _chunk_count(function: BatchFunction, rows: Tensor) -> int:
     """Enough chunks to fit the cache, but long ones where it is only one step that is wide."""
     _keep_freed_memory()
     fitting = CHUNK_BYTES // (function.width * rows.element_size())
     if not rows.is_cpu:
-        return -(-rows.shape[0] // max(4 * fitting, 1))
+        return -(-rows.shape[0] // max(chunk_scale(rows.device) * fitting, 1))
     size = max(min(1024, 4 * fitting), min(2**15, fitting), 1)
     return max(-(-rows.shape[0] // size), 1 + (rows.shape[0] > fitting))
 
@@ -135,6 +152,6 @@ def run(
     """``function``, which is ``build(*vectors)``, of real ``rows`` in bounded memory. ``dtype`` is the result's."""
     if not torch.is_grad_enabled():
         return without_gradients(function, rows, dtype)
-    if rows.shape[0] * function.width > MAX_KEPT:
+    if rows.shape[0] * function.width > MAX_KEPT * max(1, chunk_scale(rows.device) // _LEAST_DEVICE_SCALE):
         return Recomputed.apply(function, build, dtype, rows, *vectors)
     return in_chunks(function, rows)

@@ -86,7 +86,7 @@ class OutputSet(ConstantTables):
     def __call__(self, w: Tensor) -> Tensor:
         if not self.block or torch.compiler.is_compiling():
             return self._defuzzified(w)
-        blocks = w.split(self.block if w.is_cpu else 4 * self.block, 1)
+        blocks = w.split(self.block * chunks.chunk_scale(w.device), 1)
         return self._defuzzified(w) if len(blocks) == 1 else torch.cat([self._defuzzified(b) for b in blocks], 1)
 
 

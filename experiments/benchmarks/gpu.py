@@ -27,6 +27,30 @@ def finished(function, x: torch.Tensor) -> None:
         torch.accelerator.synchronize()
 
 
+@torch.enable_grad()
+def forward_and_backward(model: fz.Mamdani, x: torch.Tensor) -> torch.Tensor:
+    y = model(x)
+    y.nansum().backward()
+    return y.detach()
+
+
+class Replay:
+    """``function`` as a CUDA graph, for rows of the shape of ``x``. A call copies its rows in."""
+
+    def __init__(self, function, x: torch.Tensor) -> None:
+        self.function = function  # The graph reads its tables.
+        self.rows = x.clone()
+        self.graph = torch.cuda.CUDAGraph()
+        function(self.rows)
+        with torch.cuda.graph(self.graph):
+            self.result = function(self.rows)
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        self.rows.copy_(x)
+        self.graph.replay()
+        return self.result
+
+
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -37,10 +61,11 @@ def main() -> None:
     if options.device is None:
         raise SystemExit("There is no GPU here. To try the command anyway, pass --device cpu.")
 
-    block = torch.zeros(16 * options.rows, device=options.device)
+    block = torch.zeros(2**26, device=options.device)
     copy = partial(finished, torch.empty_like(block).copy_, block)
     bandwidth = 2 * block.nbytes / compare({"copy": copy}, 3)["copy"]
-    print(f"{options.device}: a copy moves {bandwidth / 1e9:,.0f} GB/s.\n")
+    card = torch.cuda.get_device_name(options.device) if block.is_cuda else options.device
+    print(f"{card}, torch {torch.__version__}: a copy moves {bandwidth / 1e9:,.0f} GB/s.\n")
     lines = []
     for name, build in SYSTEMS.items():
         model = build()
@@ -50,8 +75,11 @@ def main() -> None:
         model.to(options.device)
         x = x.to(options.device)
         functions = {"plain": model, "frozen": model.frozen()}
+        if x.is_cuda:
+            functions["CUDA graph"] = Replay(model.frozen(), x)
         if options.compiled:
-            functions["compiled"] = torch.compile(model.frozen(), fullgraph=True)
+            functions["compiled"] = torch.compile(model.frozen(), fullgraph=True, dynamic=False)
+        functions["forward and backward"] = partial(forward_and_backward, model)
         for function in functions.values():
             torch.testing.assert_close(function(x)[:1000].cpu(), expected, rtol=1e-4, atol=1e-3, equal_nan=True)
         times = compare({kind: partial(finished, function, x) for kind, function in functions.items()}, 3)

@@ -18,13 +18,14 @@ def by_rows(function: Callable[[Tensor], Tensor], x: Tensor, system: System, own
     count = len(system.inputs)
     if not isinstance(x, Tensor):
         raise FuzzyError(f"A model takes a tensor, not {type(x).__name__}. For a table, call predict.")
-    if x.dim() == 0 or x.shape[-1] != count:
+    shape = x.shape
+    if not shape or shape[-1] != count:
         names = ", ".join([variable.name for variable in system.inputs[:8]]) + ", ..." * (count > 8)
         raise FuzzyError(
-            f"The input has shape {tuple(x.shape)}, but its last axis must hold the {count} "
+            f"The input has shape {tuple(shape)}, but its last axis must hold the {count} "
             f"input{'s' * (count > 1)}: {names}."
         )
-    rows = x if x.dim() == 2 else x.reshape(-1, count)
+    rows = x if len(shape) == 2 else x.reshape(-1, count)
     if x.dtype not in (torch.float32, torch.float64):
         rows = rows.float() if x.is_floating_point() or not has_float64(x.device) else rows.double()
     device = "cpu" if x.is_cpu or x.is_meta else x.device.type
@@ -35,4 +36,4 @@ def by_rows(function: Callable[[Tensor], Tensor], x: Tensor, system: System, own
         result = function(rows)
         dtype = x.dtype if x.is_floating_point() else own_dtype
         result = result if result.dtype == dtype else result.to(dtype)
-    return result if x.dim() == 2 else result.reshape(*x.shape[:-1], result.shape[1])
+    return result if len(shape) == 2 else result.reshape(*shape[:-1], result.shape[1])

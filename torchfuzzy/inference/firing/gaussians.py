@@ -65,14 +65,19 @@ class GaussianRules(ConstantTables):
         self.numbers = RowIndex(ints(places).permute(2, 0, 1))
         self.named = None if all(map(all, named)) else floats(named)
         self.shares = floats(named) / floats(named).sum(1, keepdim=True).clamp_min(1)
+        self.even_shares = floats([[1 / len(rules)]] * len(rules))
         self.order = list(range(len(rules)))
         self.width = max(len(rules), len(columns))
 
     def expanded(self, center: Tensor, precision: Tensor) -> Quadratic:
         """``Σ precision × (x - center)²``, multiplied out about the mean centre so that little cancels."""
-        origin = (center.detach() * self.shares).sum(1, keepdim=True)
+        if self.named is None:
+            origin = center.detach().mm(self.even_shares)
+            square = precision
+        else:
+            origin = (center.detach() * self.shares).sum(1, keepdim=True)
+            square = precision * self.named
         center = center - origin
-        square = precision if self.named is None else precision * self.named
         linear = center * square
         return Quadratic(origin, center, square, linear, (center * linear).sum(0))
 

@@ -70,6 +70,8 @@ def test_what_no_format_holds_is_named(name, tmp_path, monkeypatch):
     with pytest.raises(fz.FuzzyError, match=r"(FLL|fis file) has no name for the operator 'yager'"):
         fz.save(tipper(conjunction="yager", disjunction="max"), tmp_path / name)
     age = fz.Variable("age", (0, 9), {"young": fz.Gaussian(0, 2), "old": fz.Gaussian(9, 2)})
-    model = fz.Mamdani([age], [fz.Variable("y", (0, 1))], "if age is at most old then add 1", defuzzifier="additive")
+    model = fz.Mamdani(
+        [age], [fz.Variable("y", (0, 1))], "if age is not at most old then add 1", defuzzifier="additive"
+    )
     with pytest.raises(fz.FuzzyError, match="no sum of terms"):
         fz.save(model, tmp_path / name)

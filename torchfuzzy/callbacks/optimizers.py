@@ -22,10 +22,16 @@ def forget_momentum(optimizers: Iterable[Optimizer], before: Mapping[nn.Paramete
                     state.masked_fill_((parameter.detach() != old).to(state.device), 0.0)
 
 
+def _is_resized(moment: Tensor, parameter: Tensor) -> bool:
+    """Whether ``moment`` was kept for another shape. Adafactor's have a length of 1 on some axes."""
+    sizes = zip(moment.shape, parameter.shape, strict=False)
+    return moment.dim() == parameter.dim() and any(size not in (1, own) for size, own in sizes)
+
+
 def drop_resized_state(optimizers: Iterable[Optimizer], layer: nn.Module) -> None:
     """Drop state of the wrong size, which a checkpoint has if it was saved after ``compact()``."""
     for optimizer in optimizers:
         for parameter in layer.parameters():
             moments = (state for state in optimizer.state.get(parameter, {}).values() if isinstance(state, Tensor))
-            if any(moment.dim() == 1 and moment.shape != parameter.shape for moment in moments):
+            if any(_is_resized(moment, parameter) for moment in moments):
                 del optimizer.state[parameter]

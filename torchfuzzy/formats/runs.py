@@ -14,6 +14,7 @@ from torchfuzzy.limits import MAX_RULES
 from torchfuzzy.spec.names import unused_name
 from torchfuzzy.spec.partitions import partition_peaks
 from torchfuzzy.spec.rules import Clause, Condition, Rule
+from torchfuzzy.spec.system import System
 from torchfuzzy.spec.terms import Polygon, Term, Trapezoid, Triangle
 from torchfuzzy.spec.variable import Variable
 
@@ -32,7 +33,8 @@ def _stretches(shapes: dict[str, Term], variable: Variable, condition: Condition
         return shapes
     refusal = FuzzyError(
         f"The format has no sum of terms, as in '{condition}'. Give {variable.name!r} triangles or trapezoids whose "
-        "degrees sum to 1, or write a rule for each term."
+        "degrees sum to 1, or write a rule for each term. A .fll file holds such sums, if no rule has 'or' or negates "
+        "one."
     )
     corners = {name: term.corners for name, term in shapes.items() if isinstance(term, Polygon)}
     if len(corners) < len(shapes):
@@ -55,6 +57,26 @@ def _stretches(shapes: dict[str, Term], variable: Variable, condition: Condition
         else:
             stretches[first] = shapes[first]
     return stretches
+
+
+def _as_sum(condition: Condition, variable: Variable) -> Condition | Clause:
+    members = list(condition.members(variable.terms))
+    is_curved = not variable.is_categorical and not all(isinstance(variable.terms[name], Polygon) for name in members)
+    if len(members) < 2 or not is_curved or condition.negated or condition.hedges:
+        return condition
+    return Clause("or", tuple(Condition(variable.name, name) for name in members))
+
+
+def with_bounded_sums(system: System) -> System:
+    """Runs of curved terms, joined by an ``or`` that is ``min(1, a + b)``, if no rule needs ``or`` for itself."""
+    if not all(rule.is_conjunction or not rule.conditions for rule in system.rules):
+        return system
+    inputs = {variable.name: variable for variable in system.inputs}
+    rules = []
+    for rule in system.rules:
+        parts = tuple(_as_sum(condition, inputs[condition.variable]) for condition in rule.conditions)
+        rules.append(rule if parts == tuple(rule.conditions) else replace(rule, premise=Clause("and", parts)))
+    return system if tuple(rules) == system.rules else replace(system, rules=tuple(rules), disjunction="bounded_sum")
 
 
 class RunRewriter:

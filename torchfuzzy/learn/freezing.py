@@ -46,7 +46,7 @@ def freezing_projection(
     names = {new.name: dict(zip(new.terms, old.terms, strict=True)) for new, old in pairs}
     keys = []
     rules = []
-    for entry in [freeze] if isinstance(freeze, str) else freeze:
+    for entry in freeze:
         variable, *terms = (entry,) if isinstance(entry, str) else entry
         check_choice("variable", variable, names)
         for term in terms or names[variable]:
@@ -59,15 +59,21 @@ def freezing_projection(
         rule = system.rules[active[place]]
         for condition in rule.conditions + rule.conclusions:
             keys += [(condition.variable, term) for term in condition.members(names[condition.variable].values())]
-    limits = []
-    for bank, raw in zip((model.runtime.inputs, model.runtime.outputs, None), model.vectors[:3], strict=True):
+    limits = {}
+    vectors = model.vectors.detached()
+    for index, bank in enumerate((model.runtime.inputs, model.runtime.outputs, None)):
+        raw = vectors[index]
         if raw is None:
             continue
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]
-        limits.append((raw, *_limits(raw, bank, [place for place in places if place < len(raw)])))
+        limits[index] = _limits(raw, bank, [place for place in places if place < len(raw)])
+    model.assign(vectors)  # The limits have put the knots in order.
 
     def project() -> None:
-        for raw, low, high in limits:
-            raw.detach().clamp_(low, high)
+        vectors = model.vectors.detached()
+        for index, raw in enumerate(vectors):
+            if raw is not None and index in limits:
+                raw.clamp_(*limits[index])
+        model.assign(vectors)
 
     return project

@@ -16,21 +16,26 @@ _MAX_ROWS = 16_384
 def start_from_data(layer: Mamdani, x: Tensor, *, seed: int = 0) -> None:
     """Put each rule of a :class:`~torchfuzzy.MamdaniLayer` on a c-means centre of its inputs ``x``, in place.
 
-    Each sigma becomes the input's standard deviation times ``inputs ** 0.25``.
+    Each sigma becomes the input's standard deviation times ``inputs ** 0.25``. A layer with ``max_conditions``
+    takes only its inputs' ranges from ``x``, and its rules stay as they are.
     """
+    inputs = layer.in_features
+    if x.shape[-1:] != (inputs,) or x.numel() < 2 * inputs:
+        raise FuzzyError(f"Starting from data needs at least 2 rows of {inputs} inputs, not {tuple(x.shape)}.")
+    x = x.reshape(-1, inputs)
+    if ranges := getattr(layer, "ranges", None):
+        ranges.start_from(x)
+        return
     bank = layer.runtime.inputs
-    raw = layer.input_terms
+    vectors = layer.vectors.detached()
+    raw = vectors.inputs
     system = layer.runtime.system
     keys = [(c.variable, c.term) for rule in system.rules for c in rule.conditions]
     count = len(system.rules)
-    inputs = layer.in_features
     are_own = len(set(keys)) == count * inputs and all(map(bank.is_free, keys))
     if raw is None or not are_own or not all(isinstance(bank.term(key), Gaussian) for key in keys):
         raise FuzzyError("Starting from data needs a MamdaniLayer whose terms have not been merged.")
-    if x.shape[-1:] != (inputs,) or x.numel() < 2 * inputs:
-        raise FuzzyError(f"Starting from data needs at least 2 rows of {inputs} inputs, not {tuple(x.shape)}.")
     generator = torch.Generator().manual_seed(seed)
-    x = x.reshape(-1, inputs)
     x = x[torch.randperm(len(x), generator=generator)[:_MAX_ROWS]].cpu().double()
     mean = x.mean(0)
     spread = x.std(0).where(x.std(0) > 0, 1.0)
@@ -44,3 +49,4 @@ def start_from_data(layer: Mamdani, x: Tensor, *, seed: int = 0) -> None:
     columns = {name: column for column, name in enumerate(bank.variables)}
     rules = torch.arange(count).repeat_interleave(inputs)
     bank.write(raw, bank.table(keys).flatten(), numbers[:, rules, [columns[name] for name, _ in keys]].flatten())
+    layer.assign(vectors)

@@ -20,7 +20,7 @@ def data_loss(model: Mamdani, x: Tensor, y: Tensor) -> Tensor:
     ``y`` has one column for each output, with a class as its number. A row that fires no rule, and so gives NaN,
     costs as much as an error of the whole range.
     """
-    outputs = model.runtime.system.outputs
+    outputs = model.written.system.outputs
     if y.numel() != len(x) * len(outputs):
         raise FuzzyError(f"{len(x)} rows need {len(x)} × {len(outputs)} targets, not {tuple(y.shape)}.")
     results = model(x).split([output.columns for output in outputs], 1)
@@ -61,6 +61,7 @@ def descend(
     def count_uncovered(rows: Tensor) -> int:
         return int((model.coverage(rows) == 0).sum())
 
+    can_give_nan = can_give_nan and model.vectors.inputs is not None
     optimizer.zero_grad()
     for step in range(steps + 1):
         if step % max(1, steps // 10) == 0 or step == steps:
@@ -71,16 +72,15 @@ def descend(
             rows = torch.randint(len(x), (batch_size,), generator=generator) if len(x) > batch_size else slice(None)
             with torch.enable_grad():
                 data_loss(model, x[rows], y[rows]).backward()
-            terms = model.input_terms if can_give_nan else None
-            if terms is not None:
-                terms_before = terms.detach().clone()
+            if can_give_nan:
+                terms_before = model.vectors.detached()._replace(outputs=None, weights=None)
                 uncovered_before = count_uncovered(x[rows])
             optimizer.step()
             schedule.step()
             if hold:
                 hold()
-            if terms is not None and count_uncovered(x[rows]) > uncovered_before:
-                terms.detach().copy_(terms_before)  # No gradient leads back out of a gap, so never step into one.
+            if can_give_nan and count_uncovered(x[rows]) > uncovered_before:
+                model.assign(terms_before)  # No gradient leads back out of a gap, so never step into one.
             optimizer.zero_grad()
             if progress:
                 progress((step + 1) / steps)
@@ -116,6 +116,8 @@ def tune(
 ) -> list[float]:
     """Fit any model's terms to data, in place, and return the history of :func:`data_loss`. It never ends higher.
 
+    A layer of short rules in training mode also learns its conditions and its inputs' ranges, if nothing is frozen.
+
     Args:
         model: Any model.
         x: Inputs, ``(rows, inputs)``.
@@ -131,6 +133,8 @@ def tune(
     if not len(x) or not y.isfinite().all():
         raise FuzzyError("Tuning needs rows, each with a finite target.")
     _check_that_rules_fire(model, x)
+    freeze = [freeze] if isinstance(freeze, str) else list(freeze)
+    freeze_rules = list(freeze_rules)
     hold = freezing_projection(model, freeze, freeze_rules)
     history: list[float] = []
     part = 0.5 if method == "both" else 1.0
@@ -139,9 +143,10 @@ def tune(
         rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:4096]
         undo = model.bookmark()
 
+        @torch.no_grad()
         def loss(rows: Tensor | slice = rows) -> float:
             hold()
-            return float(data_loss(model, x[rows], y[rows]).detach())
+            return float(data_loss(model, x[rows], y[rows]))
 
         before = loss(slice(None))
         history += anneal(model, loss, seed=seed, progress=lambda done: report(done * part)).history
@@ -151,7 +156,12 @@ def tune(
         system = model.runtime.system
         if all(v.resolution and system.method(v).defuzzifier.endswith("maximum") for v in system.outputs):
             raise FuzzyError("This model's outputs have no gradient. Tune it with method='annealing'.")
-        history += descend(
-            model, x, y, steps, seed=seed, hold=hold, progress=lambda done: report(1 - part + done * part)
-        )
+        was_training = model.training
+        model.train(was_training and not freeze and not freeze_rules)
+        try:
+            history += descend(
+                model, x, y, steps, seed=seed, hold=hold, progress=lambda done: report(1 - part + done * part)
+            )
+        finally:
+            model.train(was_training)
     return history

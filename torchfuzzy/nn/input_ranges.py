@@ -1,6 +1,9 @@
 """Where each input of a layer lies, learned from the batches that it trains on."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -15,22 +18,34 @@ _STRIDE = 13
 """Each of the first batches is measured, and from then on one in so many."""
 
 
+def _converted(convert: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
+    result = convert(tensor)
+    return tensor.to(result.device, torch.float32) if result.element_size() < 4 else result
+
+
 class InputRanges(nn.Module):
     """Takes ``(batch, inputs)`` in their own units to ``(inputs, batch)`` on an axis where each range is 0 to 1.
 
     The mean and the variance are averages in which the n-th measured batch has weight n. So they follow a network
     that is still learning, and they settle. Values that are not finite are left out.
+
+    A measurement waits in ``next_ends`` until the next batch, unless it is an input's first. By then DDP has sent the
+    first rank's buffers to the others, so all ranks use the same ``ends`` with no exchange of their own.
+    The buffers are never coarser than float32, since in 16 bits a narrow range far from 0 has no length.
     """
 
     batches: Tensor
     moments: Tensor
     ends: Tensor
+    next_ends: Tensor
 
     def __init__(self, inputs: int, device: torch.device | str | None, dtype: torch.dtype | None) -> None:
         super().__init__()
+        dtype = torch.promote_types(dtype or torch.get_default_dtype(), torch.float32)
         self.register_buffer("batches", torch.empty((), device=device, dtype=torch.int64))
         self.register_buffer("moments", torch.empty(5, inputs, device=device, dtype=dtype))
         self.register_buffer("ends", torch.empty(2, inputs, device=device, dtype=dtype))
+        self.register_buffer("next_ends", torch.empty_like(self.ends))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -39,10 +54,18 @@ class InputRanges(nn.Module):
         self.moments.zero_()
         self.ends[0] = -REACH
         self.ends[1] = REACH
+        self.next_ends.copy_(self.ends)
+
+    @torch.no_grad()
+    def start_from(self, rows: Tensor) -> None:
+        """Forget every batch, and measure ``rows``."""
+        self.reset_parameters()
+        self.observe(rows.to(self.ends))
 
     @torch.no_grad()
     def observe(self, rows: Tensor) -> None:
         """Count a training batch, and measure it if that is due."""
+        self.ends.copy_(self.next_ends)
         if self.batches.is_cpu and can_read_values([rows]):
             batches = int(self.batches)
             if batches < _FIRST_BATCHES or batches % _STRIDE == 0:
@@ -68,10 +91,16 @@ class InputRanges(nn.Module):
         spare = (low.abs() + (low == 0)) * (high <= low)  # A constant input still needs a range.
         is_measured = (number > 0) & variance.isfinite()
         moments = torch.stack([seen + 1, mean, deviation, least, most]).where(is_measured, self.moments)
-        ends = torch.stack([low - spare, high + spare]).where(is_measured, self.ends)
+        ends = torch.stack([low - spare, high + spare]).where(is_measured, self.next_ends)
+        self.ends.copy_(ends.where(seen == 0, self.ends))
+        self.next_ends.copy_(ends)
         self.moments.copy_(moments)
-        self.ends.copy_(ends)
 
     def forward(self, rows: Tensor) -> Tensor:
         low, high = self.ends.to(rows.dtype)
-        return ((rows - low) / (high - low)).T.contiguous()
+        # No term changes that far out, and an infinite input would make the terms' gradients NaN.
+        return ((rows - low) / (high - low)).clamp(-1.0, 2.0).T.contiguous()
+
+    # Private: every cast goes through it.
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        return super()._apply(partial(_converted, fn), recurse)

@@ -70,7 +70,7 @@ class Comparison:
                 )
             premises.append(premise)
         like = torch.empty(0, dtype=model.dtype, device=model.device)
-        return cls(model.runtime.inputs, model.input_terms, premises, like)
+        return cls(model.runtime.inputs, model.vectors.inputs, premises, like)
 
     def areas(self, i: Tensor, j: Tensor) -> Areas:
         """The areas on every input, in the order of ``names``."""

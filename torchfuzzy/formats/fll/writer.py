@@ -18,6 +18,7 @@ from torchfuzzy.formats.lowering import (
     separated,
     with_term,
 )
+from torchfuzzy.formats.runs import with_bounded_sums
 from torchfuzzy.limits import MAX_RESOLUTION
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Binary, Discrete, Rectangle
@@ -46,7 +47,7 @@ def dumps(
     if not isinstance(resolution, int) or not 2 <= resolution <= MAX_RESOLUTION:
         raise FuzzyError(f"The resolution must be a whole number from 2 to {MAX_RESOLUTION:,}, not {resolution!r}.")
     notes: list[str] = []
-    system = lowered(system, notes, fill=fill, fallback=fallback)
+    system = lowered(with_bounded_sums(system), notes, fill=fill, fallback=fallback)
     if not any(variable.terms for variable in system.inputs):  # fuzzylite's `any` needs a variable with a term
         first, _ = with_term(system.inputs[0], "unused", Rectangle(*system.inputs[0].range))
         system = replace(system, inputs=(first, *system.inputs[1:]))

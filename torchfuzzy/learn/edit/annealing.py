@@ -130,7 +130,8 @@ def anneal(
     ``loss`` scores the model as it stands. A point of a named term moves between its neighbours, and a
     Gaussian named by its value moves within one sigma.
     """
-    raw = model.input_terms
+    vectors = model.vectors.detached()
+    raw = vectors.inputs
     bank = model.runtime.inputs
     if raw is None:
         raise FuzzyError("The model has no input terms that could move.")
@@ -148,6 +149,7 @@ def anneal(
 
     def score(centres: Tensor) -> float:
         raw[targets] = (centres[is_point] - written).to(raw)
+        model.assign(vectors._replace(outputs=None, weights=None))
         return float(loss())
 
     first = values[places].where(is_point, torch.inf)

@@ -1,6 +1,6 @@
 """Finding the rules and terms that could merge, and merging them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +9,12 @@ from torch import Tensor
 
 from torchfuzzy.inference.parameters.axes import inner_range
 from torchfuzzy.inference.parameters.bank import Key, TermBank, family
+from torchfuzzy.inference.parameters.vectors import Parameters, is_active
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity.measures import Comparison, premise_of
 from torchfuzzy.spec import Condition, Rule
+
+type Sides = tuple[tuple[TermBank, Tensor | None], ...]
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,9 @@ def _is_effect(rule: Rule) -> bool:
 
 
 def _effect_kind(rule: Rule) -> Hashable:
-    """What two effects must share to add up: their inputs and output, and for odds their class."""
-    (effect,) = rule.conclusions
+    """What two effects must share to add up: their inputs and outputs, and for odds their class."""
     inputs = frozenset(condition.variable for condition in rule.conditions)
-    return inputs, effect.variable, effect.term if effect.relation == "odds" else ""
+    return inputs, frozenset((c.variable, c.term if c.relation == "odds" else "") for c in rule.conclusions)
 
 
 class Merger:
@@ -72,14 +74,23 @@ class Merger:
     def __init__(self, model: Mamdani, shares: Tensor) -> None:
         self.model = model
         self.like = torch.empty(0, dtype=model.dtype, device=model.device)
-        self.shares = dict(zip(model.active.nonzero()[:, 0].tolist(), (shares + 1e-12).tolist(), strict=True))
-        self.sides = (model.runtime.inputs, model.input_terms), (model.runtime.outputs, model.output_terms)
+        places = model.active.nonzero()[:, 0].tolist()
+        self.shares = defaultdict(float, zip(places, (shares + 1e-12).tolist(), strict=True))
         # A run leans on terms that it does not name, and a partition must stay one, so these keep their terms.
         rules = model.runtime.system.rules
         self.kept_whole = {c.variable for rule in rules for c in rule.conditions if c.relation or _is_effect(rule)}
 
+    def _sides(self, vectors: Parameters) -> Sides:
+        return (self.model.runtime.inputs, vectors.inputs), (self.model.runtime.outputs, vectors.outputs)
+
+    @property
+    def sides(self) -> Sides:
+        """The banks of the inputs and of the outputs, each with its vector as it is now."""
+        return self._sides(self.model.vectors)
+
     def _active(self) -> dict[int, Rule]:
-        return {i: self.model.runtime.system.rules[i] for i in self.model.active.nonzero()[:, 0].tolist()}
+        rules = self.model.runtime.system.rules
+        return {i: rules[i] for i in self.model.active.nonzero()[:, 0].tolist()}
 
     def _uses(self, rules: dict[int, Rule]) -> dict[Key, float]:
         """Each term in use, with the support of the rules that use it."""
@@ -91,7 +102,8 @@ class Merger:
 
     def _average_terms(self, term_groups: Sequence[list[tuple[Key, float]]], still_used: Sequence[Key]) -> None:
         """Move the first term of each group to the weighted mean, where no term ``still_used`` would move too."""
-        for bank, raw in self.sides:
+        vectors = self.model.vectors.detached()
+        for bank, raw in self._sides(vectors):
             own = [term_group for term_group in term_groups if term_group[0][0][0] in bank.variables]
             if raw is None or not own:
                 continue
@@ -109,6 +121,7 @@ class Merger:
                         moved[place] = mean / sum(share for _, share in alike)
             if moved:
                 bank.write(raw, torch.tensor(list(moved)), torch.tensor(list(moved.values()), dtype=torch.float64))
+        self.model.assign(vectors)
 
     def _same_conclusions(self, rules: Sequence[Rule], agreement: float) -> Tensor:
         """Which pairs conclude the same named terms, and close values with the same one the largest."""
@@ -137,10 +150,12 @@ class Merger:
 
     @staticmethod
     def _can_add(rule: Rule, uses: Counter[Key]) -> bool:
-        """Whether the rule has one effect, which can change without changing another rule's."""
-        if not _is_effect(rule) or len(rule.conclusions) > 1:
-            return False
-        return rule.conclusions[0].relation == "odds" or (uses[_key(rule.conclusions[0])] == 1 and rule.weight > 0)
+        """Whether the rule has effects that can change one by one, and without changing another rule's."""
+        effects = rule.conclusions
+        if any(effect.relation == "odds" for effect in effects):
+            return len(effects) == 1
+        are_own = all(effect.relation and uses[_key(effect)] == 1 for effect in effects)
+        return are_own and len({effect.variable for effect in effects}) == len(effects) and rule.weight > 0
 
     def _alike(self, rules: dict[int, Rule], threshold: float, method: str, agreement: float | None) -> list[RuleMerge]:
         """The groups among ``rules``. Without an ``agreement`` they are effects, which add up whatever their size."""
@@ -158,37 +173,40 @@ class Merger:
             for group, least in _groups(similarity, threshold, [self.shares[place] for place in places])
         ]
 
-    def _add_effects(self, group: Sequence[tuple[Rule, float]], growth: float) -> Rule:
+    def _add_effects(self, group: Sequence[tuple[Rule, float]], growth: float, raw: Tensor | None) -> Rule:
         """The first of these rules, with the effects of all. Each comes with its weight as training has left it.
 
-        ``growth`` is the factor by which training has changed the first one's weight.
+        ``growth`` is the factor by which training has changed the first one's weight. The sums go into ``raw``.
         """
         kept, own_weight = group[0]
-        (effect,) = kept.conclusions
+        effect = kept.conclusions[0]
         if effect.relation == "odds":
             log_odds = sum(-weight if rule.conclusions[0].negated else weight for rule, weight in group)
             return replace(kept, conclusions=(replace(effect, negated=log_odds < 0),), weight=abs(log_odds) / growth)
-        bank, raw = self.sides[1]
         assert raw is not None
-        places = torch.tensor([bank.places(_key(rule.conclusions[0]))[0] for rule, _ in group])
+        bank = self.model.runtime.outputs
+        by_output = [{c.variable: bank.places(_key(c))[0] for c in rule.conclusions} for rule, _ in group]
+        places = torch.tensor([[own[c.variable] for own in by_output] for c in kept.conclusions])  # (outputs, rules)
         values = bank.values(raw)[places]
         shares = values.new_tensor([weight / own_weight for _, weight in group])
-        total = values @ shares if effect.relation == "add" else values.pow(shares).prod()
-        bank.write(raw, places[:1], total.reshape(1))
+        adds = torch.tensor([c.relation == "add" for c in kept.conclusions])
+        bank.write(raw, places[:, 0], torch.where(adds, values @ shares, values.pow(shares).prod(1)))
         return kept
 
     def merge_rules(self, merges: Sequence[RuleMerge]) -> None:
         model = self.model
         rules = list(model.runtime.system.rules)
         weights = [r.weight for r in rules] if model.rule_weights is None else model.runtime.weights(model.rule_weights)
-        model.active = model.active.index_fill(0, torch.tensor([i for m in merges for i in m.absorbed]), False)
+        vectors = model.vectors.detached()
+        absorbed = torch.tensor([i for each in merges for i in each.absorbed])
+        model.active = is_active(model.mask).cpu().index_fill(0, absorbed, False)  # Idle rules stay free to learn.
         counts = Counter(_key(c) for rule in self._active().values() for c in rule.conditions + rule.conclusions)
         term_groups = []
         for each in merges:
             group = (each.kept, *each.absorbed)
             growth = 1.0 if model.rule_weights is None else float(model.rule_weights[each.kept].exp())
             if _is_effect(rules[each.kept]):
-                rules[each.kept] = self._add_effects([(rules[i], weights[i]) for i in group], growth)
+                rules[each.kept] = self._add_effects([(rules[i], weights[i]) for i in group], growth, vectors.outputs)
                 continue
             parts = [{c.variable: c for c in rules[i].conditions + rules[i].conclusions} for i in group]
             for name, kept in parts[0].items():
@@ -197,6 +215,7 @@ class Merger:
                     term_groups.append([(_key(c), share) for c, share in named if replace(c, term=kept.term) == kept])
             weight = model.runtime.system.joint_weight([weights[i] for i in group])
             rules[each.kept] = replace(rules[each.kept], weight=model.runtime.system.joint_weight([weight / growth]))
+        model.assign(vectors)
         self._average_terms(term_groups, list(counts))
         model.rewire(rules)
 

@@ -43,11 +43,11 @@ class MergeReport:
 def _prediction_change(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
     """1 plus the root mean square by which the predictions have moved, in their standard deviations."""
     rows = torch.cat(list(row_chunks(model, x)))
-    predicted = model(rows)
+    predicted = model(rows).cpu()  # Some devices have no float64.
     known = predicted.isfinite()
     before = predicted.double().where(known, 0.0)
     # In units of the largest prediction, squares neither overflow nor vanish.
-    largest = torch.cat([before.abs().cpu(), torch.zeros(1, before.shape[1])]).amax(0)
+    largest = torch.cat([before.abs(), torch.zeros(1, before.shape[1])]).amax(0)
     unit = torch.stack(gathered(largest, distributed)).amax(0).to(before)
     unit = unit.where(unit > 0, 1.0)
     count = total(known.sum(0), distributed).clamp_min(1)
@@ -56,7 +56,7 @@ def _prediction_change(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
     spread = total(deviations.square().sum(0), distributed) + rounding
 
     def loss() -> float:
-        moved = total(((model(rows) - before) / unit).where(known, 0.0).square().sum(0), distributed)
+        moved = total(((model(rows).cpu() - before) / unit).where(known, 0.0).square().sum(0), distributed)
         return 1 + float((moved / spread).mean().sqrt())
 
     return loss
@@ -120,8 +120,9 @@ def merge(
     The best supported rule of a group stays and the others are masked. Its own terms and values move to the
     group's mean, weighted by support, and it takes over the group's weight. ``or`` and ``otherwise`` rules stay.
 
-    In an additive model, a group names the same inputs and has effects on one output or class. The rule that stays
-    keeps its conditions, and gets the sum of the effects. Starts stay, and so do the terms of such rules and of runs.
+    In an additive model, a group names the same inputs and has effects on the same outputs or class. The rule that
+    stays keeps its conditions, and gets the sum of the effects. Starts stay, and so do the terms of such rules
+    and of runs.
 
     Args:
         model: Any model.
@@ -144,11 +145,10 @@ def merge(
     before = score()
     report = MergeReport(loss_before=before, loss=before)
     attempt = partial(_try_merges, model, score, report, tolerance, trials)
-    inputs, outputs = merger.sides
     with all_or_nothing(model):
         if term_threshold is not None and model.runtime.system.integrates:
-            report.terms += attempt(merger.similar_terms(*outputs, term_threshold), merger.merge_terms)
+            report.terms += attempt(merger.similar_terms(*merger.sides[1], term_threshold), merger.merge_terms)
         report.rules += attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules)
         if term_threshold is not None:
-            report.terms += attempt(merger.similar_terms(*inputs, term_threshold), merger.merge_terms)
+            report.terms += attempt(merger.similar_terms(*merger.sides[0], term_threshold), merger.merge_terms)
     return report

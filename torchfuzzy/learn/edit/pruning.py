@@ -10,10 +10,11 @@ from torch import Tensor
 from torchfuzzy.analysis.support import support as measured_support
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference.empty_terms import empty_terms
+from torchfuzzy.inference.parameters.vectors import is_active
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.spec import Condition, Rule
+from torchfuzzy.spec import Condition, Rule, System
 
 
 def check_limits(threshold: float | None, max_rules: int | None) -> None:
@@ -47,7 +48,7 @@ def _favoured_classes(model: Mamdani, rules: Sequence[Rule]) -> Tensor:
         return torch.zeros(0, len(rules), dtype=torch.bool)
     rows = {output.name: row for row, output in enumerate(outputs)}
     entries = [(rows[c.variable], index, c) for index, rule in enumerate(rules) for c in rule.conclusions]
-    middles = bank.values(model.output_terms)[bank.middles([(c.variable, c.term) for *_, c in entries])].mean(0)
+    middles = bank.values(model.vectors.outputs)[bank.middles([(c.variable, c.term) for *_, c in entries])].mean(0)
     logits = torch.full((len(outputs), len(rules)), -math.inf, dtype=torch.float64)
     logits[[entry[0] for entry in entries], [entry[1] for entry in entries]] = middles.to(logits)
     if len(outputs) == 1:
@@ -72,6 +73,30 @@ def _best_of_each_class(model: Mamdani, rules: Sequence[Rule], x: Tensor, shares
     wanting = (served.sum(1) > 0) & (~favoured.any(1) if len(favoured) == len(served) else True)
     needed[served[wanting].argmax(1)] = True
     return needed
+
+
+def _parts(system: System, shares: Tensor, measure: str) -> Tensor:
+    """``(outputs, rules)``: support × effect in an additive system, scaled so that each output's sizes sum to 1.
+
+    A factor counts by its logarithm, and a start as 0.
+    """
+    outputs = {output.name: (row, output.terms) for row, output in enumerate(system.outputs)}
+    effects = torch.zeros(len(outputs), len(system.rules), dtype=torch.float64)
+    for index, rule in enumerate(system.rules):
+        weight = 1.0 if measure in ("share", "mass") else rule.weight  # These two measures hold the weight already.
+        for c in () if rule.is_start else rule.conclusions:
+            row, terms = outputs[c.variable]
+            value = 1.0 if c.relation == "odds" else terms[c.term].middle
+            effects[row, index] += weight * (math.log(value) if c.relation == "multiply" else value)
+    parts = effects * shares
+    return parts / parts.abs().sum(1, keepdim=True).clamp_min(1e-300)
+
+
+def _best_of_each_output(parts: Tensor, logits: bool) -> Tensor:
+    """Which rules have the largest of some output's ``parts``. A class's logit prefers one that raises it."""
+    is_raised = (parts > 0).any(1, keepdim=True) & (logits and len(parts) > 1)
+    sizes, best = parts.where(is_raised, parts.abs()).max(1)
+    return torch.zeros(parts.shape[1], dtype=torch.bool).index_fill(0, best[sizes > 0], True)
 
 
 def _speaks_for(rule: Rule, output: str, label: str) -> bool:
@@ -131,6 +156,9 @@ def prune(
     Some rules always stay: starts and ``otherwise``; the best supported rule of each output; the rule that does most
     for each class, however rare; and any without which a row of ``x`` would become NaN.
 
+    In an additive model, rules rank by their support times the size of their effects, and each output keeps the rule
+    that does most for it. A given ``threshold`` is still one of support. Idle rules are masked along with the others.
+
     Args:
         model: Any model.
         x: Its inputs.
@@ -151,26 +179,35 @@ def prune(
     system = model.runtime.system
     rules = [rule for rule, is_active in zip(system.rules, active.tolist(), strict=True) if is_active]
     is_start = torch.tensor([rule.is_start for rule in rules])
-    if threshold is None:
-        threshold = float(shares[~is_start].mean()) / 2 if max_rules is None else 0.0
-    weakest = shares.argsort(stable=True)
+    parts = _parts(model.system, shares, measure) if system.is_additive else shares.unsqueeze(0)
+    merits = parts.abs().mean(0)
+    is_weak = shares < (threshold or 0.0)
+    if threshold is None and max_rules is None:
+        is_weak = merits < merits[~is_start].mean() / 2
+    weakest = merits.argsort(stable=True)
+    weakest = torch.cat([weakest[is_weak[weakest]], weakest[~is_weak[weakest]]])
     weakest = weakest[~is_start[weakest]]
     surplus = len(weakest) - (max_rules or len(weakest))
-    count = max(int((shares[weakest] < threshold).sum()), surplus)
+    count = max(int(is_weak[weakest].sum()), surplus)
     kept = torch.ones_like(shares, dtype=torch.bool).index_fill(0, weakest[:count], False)
     if not count:
         return []
-    essential = _essential_rules(model, rules, x, kept, shares, distributed)
-    if logits and not system.is_additive and not any(output.is_categorical for output in system.outputs):
+    essential = _essential_rules(model, rules, x, kept, merits, distributed)
+    if system.is_additive:
+        best = _best_of_each_output(parts, logits)
+        # A hidden layer may have more outputs than it may keep rules.
+        essential |= best & (logits or int(best.sum()) <= (max_rules or len(best)))
+    elif logits and not any(output.is_categorical for output in system.outputs):
         essential |= _best_of_each_class(model, rules, x, shares, distributed)
     candidates = weakest[~essential[weakest]]
-    count = max(int((shares[candidates] < threshold).sum()), surplus)
+    count = max(int(is_weak[candidates].sum()), surplus)
     dropped = active.nonzero()[:, 0][candidates[:count]]
     before = loss() if loss and len(dropped) else 0.0
+    unmasked = is_active(model.mask).cpu()
     nan_before = _count_nan(model, x, distributed)
     with all_or_nothing(model):
         while True:
-            model.active = active.index_fill(0, dropped, False)
+            model.active = active.index_fill(0, dropped, False) if len(dropped) else unmasked
             # A far tail can answer a row with a share of the firing that rounds to 0.
             answers = _count_nan(model, x, distributed) <= nan_before
             if not len(dropped) or (answers and (loss is None or within(loss(), before, tolerance))):

@@ -60,7 +60,6 @@ class ShortRules(ConstantTables):
         self.offset = torch.cat([self.offset, floats([[1.0]])])
         self.input_of = ints([*range(self.inputs)] * len(kinds) + [self.inputs])
         self.is_earlier = floats([[[other < slot] for other in range(slots)] for slot in range(slots)]).bool()
-        self.other_slots = ints([[other for other in range(slots) if other != slot] for slot in range(slots)])
         self.words = floats([2.0 if kind.relation else 1.0 for kind in kinds for _ in range(self.inputs)] + [0.0])
 
     def terms(self, changes: Tensor) -> Terms:
@@ -68,7 +67,7 @@ class ShortRules(ConstantTables):
         moves, *growth = changes.view(-1, self.inputs, len(self.margins)).mT
         packed = torch.add(self.packed_knots, moves, alpha=KNOT_STEP)
         packed = packed + (packed.clamp(0.0, self.highest) - packed).detach()
-        return Terms(packed.sort(0).values + self.margins, growth[0].clamp(-3.0, 3.0) if growth else None)
+        return Terms(packed.sort(0).values + self.margins, growth[0].clamp(-1.0, 0.5) if growth else None)
 
     def truths(self, terms: Terms, x: Tensor) -> Tensor:
         """Each option's truth ``(options and some padding, batch)`` for standard inputs ``(inputs, batch)``."""

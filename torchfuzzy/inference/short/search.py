@@ -6,11 +6,11 @@ costs, to first order and summed over the rows::
 
     Σ (g · e / |e|) o μ
 
-Only its difference from the present choice counts. Two prices are added, each in units of the root mean square of
-``g``, so that they suit any loss at any scale. One is for each word of a condition. The other stands for the second
-order, which a gradient cannot see: the more a rule does, the better a change must be. Without it, rules never settle.
+Only its difference from the present choice counts. Prices are added to that, each in units of the root mean square of
+``g``, so that they suit any loss at any scale. They were tuned on planted rules, with other seeds than the benchmark's.
 """
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -18,32 +18,41 @@ from torch import Tensor
 
 from torchfuzzy.inference.short.form import ShortRules
 
-WORD_PRICE = 0.02
-CHANGE_PRICE = 0.12
-SAME_INPUT = 0.25
-"""The share of the price of a change that another condition on the same input pays."""
+WORD_PRICE = 0.015
+"""For a condition of one term. A run costs twice as much."""
+
+CHANGE_PRICE = 0.25
+"""Stands for the second order, which no gradient sees: the more a rule does, the better a change must be."""
+
+REPEAT_PRICE = 0.05
+"""For an input that another slot of the rule names."""
 
 EFFECT_PRICE = 0.02
-"""The pull of an effect towards 0, as in the square-root lasso. It is weaker for large ones, so twins become one."""
+"""The pull of an effect towards 0, as in the square-root lasso."""
 
-LEAD = 0.2
+LEAD = 0.05
 """How far a logit may fall behind the leader. From there it needs some steps of steady evidence to take over."""
 
 MAX_ROWS = 256
 """The choices learn from this many rows of a batch."""
 
+_TINY = 1e-30
+
 
 class Evidence(NamedTuple):
-    """What a forward pass leaves for the search."""
+    """What a forward pass leaves for the search.
+
+    Attributes:
+        truths: Of every option, ``(options, rows)``.
+        options: The chosen ones, ``(slots, rules)``.
+        is_unmasked: ``(rules,)``.
+        is_pulled: The effects that feel the pull, ``(outputs, rules)``. A silent rule keeps its sign, and so its aim.
+    """
 
     truths: Tensor
-    """``(options, rows)``"""
     options: Tensor
-    """``(slots, rules)``"""
     is_unmasked: Tensor
-    """``(rules,)``"""
     is_pulled: Tensor
-    """``(outputs, rules)``"""
 
 
 def search_rows(batch: int) -> slice:
@@ -51,31 +60,41 @@ def search_rows(batch: int) -> slice:
     return slice(None, None, max(1, -(-batch // MAX_ROWS)))
 
 
-def _choice_gradient(
-    form: ShortRules, logits: Tensor, effects: Tensor, sizes: Tensor, evidence: Evidence, upstream: Tensor
-) -> Tensor:
-    """``(slots, rules, options)``: what each option would add to the loss, for ``upstream`` ``(rows, outputs)``."""
-    truths, options, is_unmasked, _ = evidence
-    unit = upstream.square().mean().sqrt() * len(upstream)
-    others = truths[options[form.other_slots]].prod(1)
-    direction = effects / effects.norm(dim=0).clamp_min(1e-30)
-    centred = upstream - upstream.mean(0)  # The start takes care of the mean.
-    costs = (others * (direction.T @ centred.T)) @ truths[: form.any + 1].T
-    reach = others.square().mean(2, keepdim=True)
-    costs.addcmul_(reach.sqrt() * unit, form.words, value=WORD_PRICE)
+def _products(chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """For truths ``(slots, rules, rows)``: the product of the other slots for each, and that of all slots."""
+    others = torch.ones_like(chosen)
+    for shift in range(1, len(chosen)):
+        others *= chosen.roll(shift, 0)
+    return others, others[0] * chosen[0]
 
-    chosen = options.unsqueeze(2)
-    change_price = reach * (sizes.amax(0) * (CHANGE_PRICE * unit)).unsqueeze(1)
-    costs += change_price - costs.gather(2, chosen)
-    inputs = form.input_of[chosen]
-    conditions = costs[..., :-1].unflatten(2, (-1, form.inputs))
-    is_named = inputs == form.input_of[: form.inputs]
-    is_taken = is_named.any(0) & ~is_named
-    conditions += (is_named * change_price * (SAME_INPUT - 1) + is_taken * unit).unsqueeze(2)
-    costs.scatter_(2, chosen, 0.0)
 
-    has_fallen = logits < logits.amax(2, keepdim=True) - LEAD
-    return torch.where(has_fallen, costs.clamp_max(0.0), costs) * is_unmasked.unsqueeze(1)
+def _costs(form: ShortRules, evidence: Evidence, others: Tensor, firing: Tensor, push: Tensor, sizes: Tensor) -> Tensor:
+    """What each option costs beyond the chosen one, ``(slots, rules, options)``, prices included.
+
+    ``push`` ``(rules, rows)`` is ``g · e / |e|``, and ``sizes`` ``(rules, 1)`` say how much each rule does, up to 1.
+    """
+    rows = others.shape[2]
+    costs = (others * push) @ evidence.truths[: form.any + 1].T
+    reach = torch.linalg.vector_norm(others, dim=2, keepdim=True)
+    costs.addcmul_(reach, form.words, value=WORD_PRICE / rows**0.5)
+    chosen = evidence.options.unsqueeze(2)
+    costs -= costs.gather(2, chosen)
+
+    stakes = sizes * (CHANGE_PRICE / rows)
+    is_named = form.input_of[chosen] == form.input_of[: form.inputs]
+    prices = (reach.square() * stakes).where(is_named | ~is_named.any(0), REPEAT_PRICE)
+    costs[..., :-1].unflatten(2, (-1, form.inputs)).add_(prices.unsqueeze(2))
+    # How much the firing changes is known for "any", so a condition that is nearly always true goes cheaply.
+    costs[..., -1].addcmul_(torch.linalg.vector_norm(others - firing, dim=2).square(), stakes.T, value=2)
+    return costs.scatter_(2, chosen, 0.0)
+
+
+def _pull_factors(firing: Tensor, sizes: Tensor, rule_sizes: Tensor) -> Tensor:
+    """``(outputs, rules)``: less for a large effect, and more where a larger rule fires alike, so twins become one."""
+    centred = firing - firing.mean(1, keepdim=True)
+    centred = centred / torch.linalg.vector_norm(centred, dim=1, keepdim=True).clamp_min(1e-6)
+    correlation = ((centred @ centred.T) * (rule_sizes > rule_sizes.T)).abs().amax(0)
+    return torch.add((1 + 2.5 * sizes).reciprocal(), correlation**4, alpha=2)
 
 
 class Search(torch.autograd.Function):
@@ -91,11 +110,24 @@ class Search(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         logits, effects, *saved = ctx.saved_tensors
         evidence = Evidence(*saved)
-        with torch.no_grad(), torch.autocast(upstream.device.type, enabled=False):
+        device = "cpu" if upstream.is_meta else upstream.device.type
+        full_precision = torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
+        with torch.no_grad(), full_precision:
+            chosen = evidence.truths.index_select(0, evidence.options.flatten()).unflatten(0, evidence.options.shape)
+            others, firing = _products(chosen)
             sizes = effects.abs()
-            sizes = sizes / sizes.amax(1, keepdim=True).clamp_min(1e-30)
-            price = upstream.norm(dim=0).unsqueeze(1) * (EFFECT_PRICE * len(upstream) ** 0.5)
-            pull = effects.sign() * evidence.is_pulled * price / (1 + 2.5 * sizes)
+            sizes = sizes / sizes.amax(1, keepdim=True).clamp_min(_TINY)
+            rule_sizes = sizes.amax(0).unsqueeze(1)
+
+            price = torch.linalg.vector_norm(upstream, dim=0).unsqueeze(1) * (EFFECT_PRICE * len(upstream) ** 0.5)
+            pull = effects.sign() * evidence.is_pulled * price * _pull_factors(firing, sizes, rule_sizes)
+
             rows = upstream[search_rows(len(upstream))]
-            choices = _choice_gradient(ctx.form, logits, effects, sizes, evidence, rows)
+            unit = torch.linalg.vector_norm(rows).clamp_min(_TINY) * (len(rows) / rows.shape[1]) ** 0.5
+            aims = effects / torch.linalg.vector_norm(effects, dim=0).clamp_min(_TINY)
+            push = aims.T @ ((rows - rows.mean(0)) / unit).T  # The start takes care of the mean.
+            costs = _costs(ctx.form, evidence, others, firing, push, rule_sizes)
+            # A logit that has fallen by the lead can only rise.
+            ceilings = (logits - (logits.amax(2, keepdim=True) - LEAD)).sign_().clamp_min_(0.0)
+            choices = costs.clamp_max_(ceilings).mul_(evidence.is_unmasked.unsqueeze(1) * unit)
         return None, upstream, choices, pull, *[None] * len(saved)

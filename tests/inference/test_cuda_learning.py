@@ -60,7 +60,7 @@ def started_layer(x, y):
 LEARNERS = {
     "wang_mendel": lambda x, y: learn.wang_mendel(x, y, 3),
     "ssf": lambda x, y: learn.ssf(x, y, 3, schedule=QUICK).model,
-    "rough_classifier": lambda x, y: learn.rough_classifier(x, (y > 9).long(), 3).model,
+    "rough_classifier": lambda x, y: learn.rough_classifier(x, (y > 9).long(), 3).model(),
     "start_from_data": started_layer,
 }
 

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import torch
+from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.parameters.axes import axis
@@ -12,7 +13,7 @@ from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.limits import check_size
 from torchfuzzy.nn.mamdani import Mamdani
 from torchfuzzy.nn.short_layer import ChoosingRules
-from torchfuzzy.nn.short_rules import written_system
+from torchfuzzy.nn.short_rules import EFFECT_STEP, written_system
 from torchfuzzy.spec import Clause, Condition, Constant, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names
 
@@ -22,6 +23,8 @@ OUTPUT_RANGE = (-4.0, 4.0)
 
 
 def _names(given: Sequence[str] | None, stem: str, count: int) -> list[str]:
+    if isinstance(given, str):
+        raise FuzzyError(f"Give the names as a list, such as [{given!r}].")
     names = default_names(stem, count) if given is None else list(map(str, given))
     if len(names) != count:
         raise FuzzyError(f"There are {len(names)} names for {count} features.")
@@ -29,10 +32,18 @@ def _names(given: Sequence[str] | None, stem: str, count: int) -> list[str]:
 
 
 def _check_counts(in_features: int, out_features: int, rules: int) -> None:
-    if min(in_features, out_features, rules) < 1:
-        raise FuzzyError("in_features, out_features and rules must each be at least 1.")
+    counts = (in_features, out_features, rules)
+    if not all(isinstance(count, Integral) and count >= 1 for count in counts):
+        raise FuzzyError(f"in_features, out_features and rules must each be at least 1, and whole, not {counts}.")
     features = in_features + out_features
     check_size(rules=rules, variables=features, conditions=rules * features)
+
+
+def _for_each_output(name: str, given: float | Tensor, table: Tensor) -> Tensor:
+    values = torch.as_tensor(given, dtype=table.dtype, device=table.device).flatten()
+    if len(values) not in (1, len(table)) or not values.isfinite().all():
+        raise FuzzyError(f"{name} must be one finite number, or one for each of the {len(table)} outputs, not {given}.")
+    return values
 
 
 def _draw_points(bank: TermBank, changes: torch.Tensor | None) -> None:
@@ -46,7 +57,9 @@ class MamdaniLayer(Mamdani):
     """Fuzzy rules, used like ``nn.Linear``: from ``(*, in_features)`` to ``(*, out_features)``.
 
     With ``max_conditions``, the rules are short enough to read. Each input has a few shared terms in its own units,
-    each rule learns which conditions it uses, and an output is ``start + Σ effect × ∏ truth``.
+    each rule learns which conditions it uses, and an output is ``start + Σ effect × ∏ truth``. Train it with Adam, and
+    ``print`` it. As for ``nn.Linear``, standardise a target in large units;
+    :meth:`~torchfuzzy.nn.ShortRuleLayer.rescale_outputs` then takes the rules back to those units.
 
     Without it, each rule has its own Gaussian on each input, joined by the product, and one value for each output.
     The result is the centre average. Inputs are unbounded, and should be roughly standardised. Sigmas start at
@@ -58,14 +71,15 @@ class MamdaniLayer(Mamdani):
         rules: The number of rules. Short rules that are not needed fall idle.
         max_conditions: The most conditions in a short rule.
         shape: The short rules' terms: ``"triangle"``, the default, or ``"gaussian"``.
-        terms: How many of them each input has, from 2 to 7. By default 3.
+        terms: How many of them each input has, from 2 to 7. By default 3. Yes/no inputs need only 2.
         feature_names: The inputs' names, for printing.
         output_names: The outputs' names.
 
     >>> MamdaniLayer(8, 3, rules=16)(torch.randn(5, 8)).shape
     torch.Size([5, 3])
-    >>> MamdaniLayer(2, 1, rules=4, max_conditions=2, feature_names=["age", "dose"]).rules[1].premise.conditions[0].term
-    'high'
+    >>> layer = MamdaniLayer(2, 1, rules=1, max_conditions=2, feature_names=["age", "dose"])
+    >>> print(layer.rules[-1].premise)
+    age is high
     """
 
     def __new__(cls, *args: Any, max_conditions: int | None = None, **kwargs: Any) -> Self:
@@ -127,14 +141,16 @@ class ShortRuleLayer(ChoosingRules, MamdaniLayer):
         rules: int = 32,
         *,
         max_conditions: int = 3,
-        shape: str = "triangle",
-        terms: int = 3,
+        shape: str | None = None,
+        terms: int | None = None,
         feature_names: Sequence[str] | None = None,
         output_names: Sequence[str] | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
         _check_counts(in_features, out_features, rules)
+        shape = "triangle" if shape is None else shape
+        terms = 3 if terms is None else terms
         check_choice("shape", shape, ("triangle", "gaussian"))
         if not isinstance(max_conditions, Integral) or max_conditions < 1:
             raise FuzzyError(f"max_conditions must be a whole number of at least 1, not {max_conditions!r}.")
@@ -144,3 +160,22 @@ class ShortRuleLayer(ChoosingRules, MamdaniLayer):
         outputs = _names(output_names, "y", out_features)
         system = written_system(inputs, outputs, rules, shape, terms)
         self._build(system, min(max_conditions, in_features), device, dtype)
+
+    @torch.no_grad()
+    def rescale_outputs(self, scale: float | Tensor, shift: float | Tensor = 0.0) -> Self:
+        """Make each output ``scale × output + shift``, in place, by changing the starts and the effects.
+
+        After training on ``(y - mean) / std``, ``rescale_outputs(std, mean)`` gives rules in the units of ``y``.
+
+        Args:
+            scale: One number, or one for each output.
+            shift: Likewise.
+        """
+        table = self._effects()  # (outputs, 1 + rules), with the starts first
+        scales = _for_each_output("scale", scale, table)
+        shifts = _for_each_output("shift", shift, table)
+        if not self.active[: len(table)].all():
+            raise FuzzyError("An output's start is masked, so it cannot be shifted. Make it active first.")
+        table.mul_(scales.unsqueeze(1))
+        table[:, 0].add_(shifts / EFFECT_STEP)
+        return self

@@ -35,7 +35,7 @@ type Builder = Callable[..., BatchFunction]
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Freeing one large block makes glibc keep smaller ones. Else each chunk's memory is faulted in afresh."""
     torch.empty(2**25 - 2**16, dtype=torch.uint8, device="cpu")
 
@@ -73,7 +73,7 @@ def chunk_scale(device: torch.device) -> int:
 
 def _chunk_count(function: BatchFunction, rows: Tensor) -> int:
     """Enough chunks to fit the cache, but long ones where it is only one step that is wide."""
-    _keep_freed_memory()
+    keep_freed_memory()
     fitting = CHUNK_BYTES // (function.width * rows.element_size())
     if not rows.is_cpu:
         return -(-rows.shape[0] // max(chunk_scale(rows.device) * fitting, 1))

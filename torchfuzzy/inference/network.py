@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.nn.functional import linear
 
 from torchfuzzy.functional.numerics import safe_log
@@ -19,11 +18,8 @@ from torchfuzzy.inference.parameters.axes import FAR, axis
 from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.inference.parameters.decoder import WIDTH_STEPS
 from torchfuzzy.inference.parameters.vectors import Parameters
-from torchfuzzy.inference.tracing import is_traced
+from torchfuzzy.inference.tracing import has_tangent, is_traced
 from torchfuzzy.spec import System
-
-# Private: it skips autograd's bookkeeping as inference mode does, but its results can be saved and be gradients.
-_untracked = torch._C._AutoDispatchBelowADInplaceOrView
 
 
 def suits_network(system: System, average: Averages) -> bool:
@@ -79,7 +75,7 @@ class GaussianNetwork(ConstantTables):
     def suits_one_node(self, rows: Tensor, parameters: Parameters) -> bool:
         """Whether this is an eager step of training, on one chunk of rows and on vectors that need no decoding."""
         terms, centers, _, mask = parameters
-        if not _is_plain_eager() or not torch.is_grad_enabled() or terms is None or centers is None:
+        if is_traced() or torch.jit.is_tracing() or not torch.is_grad_enabled() or terms is None or centers is None:
             return False
         return (
             self.are_terms_direct
@@ -87,11 +83,12 @@ class GaussianNetwork(ConstantTables):
             and (terms.requires_grad or centers.requires_grad)
             and type(rows) is type(mask) is Tensor
             and rows.shape[0] * self.width * rows.element_size() <= chunks.CHUNK_BYTES
+            and not any(has_tangent(tensor) for tensor in (rows, *parameters) if tensor is not None)
         )
 
     def as_one_node(self, rows: Tensor, parameters: Parameters, weights: Tensor | None) -> Tensor:
         """The outputs ``(batch, outputs)`` by :class:`_OneNode`, for a call that :meth:`suits_one_node`."""
-        chunks._keep_freed_memory()
+        chunks.keep_freed_memory()
         terms, centers, _, _ = parameters
         assert terms is not None
         assert centers is not None
@@ -118,12 +115,6 @@ class GaussianNetwork(ConstantTables):
     def _outputs(self, quadratic: Quadratic, log_weights: Tensor | None, values: Tensor, rows: Tensor) -> Tensor:
         shares, _, _ = _shares(quadratic, log_weights, self._on_inner_axes(rows))
         return linear(shares, values)
-
-
-def _is_plain_eager() -> bool:
-    """Whether no tracer, transform or forward-mode gradient needs to see each operation."""
-    # Private: to ask each tensor for its tangent takes several times as long.
-    return not (is_traced() or forward_ad._current_level >= 0 or torch._C._is_tracing())
 
 
 def _shares(quadratic: Quadratic, log_weights: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -172,8 +163,8 @@ class _OneNode(torch.autograd.Function):
         shares, values, u, u_squared, c, p, is_in_bounds = steps
         _, needs_x, needs_terms, needs_centers, needs_weights = ctx.needs_input_grad
         of_x = of_terms = of_centers = None
-        # Private: the public operations for this gradient take four steps.
-        d = torch._softmax_backward_data(g.mm(values), shares, 1, g.dtype)
+        weighted = g.mm(values) * shares
+        d = weighted.addcmul(shares, weighted.sum(1, keepdim=True), value=-1)
         m0 = d.sum(0)
         if needs_x:
             of_x = linear(d, p * c).addcmul(u, linear(d, p), value=-1)
@@ -189,19 +180,17 @@ class _OneNode(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, network: GaussianNetwork, *sources: Any) -> Tensor:
-        with _untracked():
-            steps = _OneNode.steps(network, *sources)
-            result = linear(steps[0], steps[1])
+        steps = _OneNode.steps(network, *sources)
         ctx.network = network
         ctx.save_for_backward(*sources, *steps)
-        return result
+        return linear(steps[0], steps[1])
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
         x, terms, centers, log_weights, *steps = ctx.saved_tensors
-        if not torch.is_grad_enabled() and _is_plain_eager() and not torch._C._is_any_autocast_enabled():
-            with _untracked():
-                return _OneNode.gradients(ctx, g, steps)
+        device = "cpu" if g.is_cpu or g.is_meta else g.device.type
+        if not torch.is_grad_enabled() and not torch.is_autocast_enabled(device):
+            return _OneNode.gradients(ctx, g, steps)
         # This pass may be differentiated in its turn, and the saved steps have no graph.
-        with torch.autocast(g.device.type, enabled=False):
+        with torch.autocast(device, enabled=False):
             return _OneNode.gradients(ctx, g, _OneNode.steps(ctx.network, x, terms, centers, log_weights))

@@ -66,12 +66,9 @@ class InputRanges(nn.Module):
     def observe(self, rows: Tensor) -> None:
         """Count a training batch, and measure it if that is due."""
         self.ends.copy_(self.next_ends)
-        if self.batches.is_cpu and can_read_values([rows]):
-            batches = int(self.batches)
-            if batches < _FIRST_BATCHES or batches % _STRIDE == 0:
-                self._measure(rows, rows.isfinite())
-        else:
-            is_due = (self.batches < _FIRST_BATCHES) | (self.batches % _STRIDE == 0)
+        batches = int(self.batches) if self.batches.is_cpu and can_read_values([rows]) else self.batches
+        is_due = (batches < _FIRST_BATCHES) | (batches % _STRIDE == 0)
+        if isinstance(is_due, Tensor) or is_due:
             self._measure(rows, rows.isfinite() & is_due)
         self.batches.add_(1)
 
@@ -97,7 +94,7 @@ class InputRanges(nn.Module):
         self.moments.copy_(moments)
 
     def forward(self, rows: Tensor) -> Tensor:
-        low, high = self.ends.to(rows.dtype)
+        low, high = self.ends.to(rows.dtype).unbind()
         # No term changes that far out, and an infinite input would make the terms' gradients NaN.
         return ((rows - low) / (high - low)).clamp(-1.0, 2.0).T.contiguous()
 

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference import chunks
 from torchfuzzy.inference.parameters.describing import describe
-from torchfuzzy.inference.parameters.vectors import Parameters, is_active
+from torchfuzzy.inference.parameters.vectors import Parameters
 from torchfuzzy.inference.runtime import Runtime
-from torchfuzzy.inference.short.form import KNOT_STEP, ShortRules, Terms, is_notable
-from torchfuzzy.inference.short.search import LEAD, Search, search_rows
+from torchfuzzy.inference.short.form import KNOT_STEP, ShortRules
+from torchfuzzy.inference.short.search import LEAD
+from torchfuzzy.inference.short.training import TrainingStep
 from torchfuzzy.inference.tracing import can_read_values, has_float64, is_traced
 from torchfuzzy.nn.frozen import Frozen
 from torchfuzzy.nn.input_ranges import InputRanges
@@ -102,39 +103,20 @@ class ChoosingRules(Mamdani):
         is_func_transform = is_traced() and not torch.compiler.is_compiling()
         learns = self.training and torch.is_grad_enabled() and self.choices.requires_grad
         learns = learns and not is_func_transform and not torch.compiler.is_exporting() and rows.shape[0] > 0
+        changes = self.input_terms.to(rows.dtype)
+        table = self._effects().to(rows.dtype) * EFFECT_STEP
         if learns:
+            if not torch.compiler.is_compiling():
+                chunks.keep_freed_memory()
             self.ranges.observe(rows)
+            logits = self.choices.to(rows.dtype)
+            return TrainingStep.apply(form, logits, self.mask, self.ranges(rows), changes, table)
         options = form.chosen(self.choices)
-        has_conditions = form.has_conditions(options)
-        has_start, is_unmasked = is_active(self.mask).split([form.outputs, options.shape[1]])
-        starts, effects = (self._effects().to(rows.dtype) * EFFECT_STEP).split([1, options.shape[1]], 1)
-        is_used = is_unmasked & has_conditions
-        is_large = is_notable(effects * is_used)
-        # An effect that counts as 0 keeps its gradient, and so may grow until it counts.
-        counted = (effects - (effects.detach() if learns else effects) * ~is_large) * is_used
-        terms = form.terms(self.input_terms.to(rows.dtype))
-        evaluate = partial(self._evaluate, form, terms, options, starts.T * has_start, counted)
-        if not learns:
-            function = chunks.BatchFunction(lambda part: evaluate(part)[0], max(form.any, options.numel()), len(starts))
-            is_plain = not torch.is_grad_enabled() and can_read_values([rows, *self.parameters()])
-            return (chunks.without_gradients if is_plain else chunks.in_chunks)(function, rows)
-        outputs, truths = evaluate(rows)
-        truths = truths.detach()[:, search_rows(len(rows))]
-        is_pulled = is_unmasked & (has_conditions | is_notable(effects))
-        logits = self.choices.to(rows.dtype)
-        return Search.apply(form, outputs, logits, effects, truths, options, is_unmasked, is_pulled)
-
-    def _evaluate(
-        self, form: ShortRules, terms: Terms, options: Tensor, starts: Tensor, effects: Tensor, rows: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """``starts + Σ effect × ∏ truth`` ``(batch, outputs)``, NaN where an input is; and every option's truth."""
-        x = self.ranges(rows)
-        truths = form.truths(terms, x)
-        firing, *others = truths.index_select(0, options.flatten()).chunk(self.slots)
-        for truth in others:
-            firing = firing * truth
-        missing = x.detach().clamp(0.0, 1.0).sum(0).unsqueeze(1) * 0.0
-        return torch.addmm(starts + missing, firing.T, effects.T), truths
+        steps = partial(form.steps, form.terms(changes), options, form.effects(table, self.mask, options))
+        width = max(form.any, options.numel())
+        function = chunks.BatchFunction(lambda part: steps(self.ranges(part)).outputs, width, form.outputs)
+        is_plain = not torch.is_grad_enabled() and can_read_values([rows, *self.parameters()])
+        return (chunks.without_gradients if is_plain else chunks.in_chunks)(function, rows)
 
     def forward(self, x: Tensor) -> Tensor:
         """The outputs for ``x``. In training mode, with gradients on, the inputs' ranges learn from it too."""
@@ -169,15 +151,13 @@ class ChoosingRules(Mamdani):
     def vectors(self) -> Parameters:
         """The changes from the written terms as ``runtime`` takes them. The mask leaves out rules with no effect."""
         form = self._tables()
-        knots, growth = form.terms(self.input_terms.to(form.margins.dtype))
+        knots, growth, _ = form.terms(self.input_terms.to(form.margins.dtype))
         moves = knots - form.packed_knots - form.margins
         inputs = torch.cat([part.T.flatten() for part in (moves, growth) if part is not None])
-        has_start, is_unmasked = is_active(self.mask).split([form.outputs, self.choices.shape[1]])
-        starts, effects = self._effects().split([1, self.choices.shape[1]], 1)
-        is_used = is_unmasked & form.has_conditions(form.chosen(self.choices))
-        is_large = is_notable(effects * is_used)
-        outputs = torch.cat([starts, effects * (is_large | ~is_used)], 1).flatten()
-        return Parameters(inputs, outputs, None, torch.cat([has_start, is_large.any(0)]).to(self.dtype))
+        effects = form.effects(self._effects(), self.mask, form.chosen(self.choices))
+        outputs = torch.cat([self._effects()[:, :1], effects.counted.where(effects.is_used, effects.written)], 1)
+        mask = torch.cat([effects.has_start, (effects.counted != 0).any(0)])
+        return Parameters(inputs, outputs.flatten(), None, mask.to(self.dtype))
 
     @torch.no_grad()
     def assign(self, vectors: Parameters) -> None:

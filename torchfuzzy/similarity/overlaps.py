@@ -65,7 +65,7 @@ def crossing_nodes(cuts: Tensor, difference: Callable[[Tensor], Tensor], steps: 
             left, before = middle.where(is_before, left), value.where(is_before, before)
             right, after = middle.where(is_after, right), value.where(is_after, after)
     halves = torch.stack([cuts[:-1], middle], 1).flatten(0, 1)
-    return gauss_nodes(torch.cat([halves, cuts[-1:]]), gauss_legendre(8).to(cuts))
+    return gauss_nodes(torch.cat([halves, cuts[-1:]]), cuts.new_tensor(gauss_legendre(8).tolist()))
 
 
 SHIFTS = (1 / (1 + np.exp(-0.6 * np.arange(-7, 8)))).tolist()

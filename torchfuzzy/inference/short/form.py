@@ -10,15 +10,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchfuzzy.functional.memberships import log_gaussian
 from torchfuzzy.inference.constants import ConstantTables, floats, ints
+from torchfuzzy.inference.parameters.vectors import is_active
 from torchfuzzy.spec import Condition, Gaussian, System
 
 KNOT_STEP = 0.25
 """How far a knot moves on the standard axis as its parameter moves by 1. Quick knots would stand in for choices."""
 
-LEAST_GAP = 1e-3
+LEAST_GAP = 0.03
 """How near two knots may come on the standard axis."""
+
+GROWTH_BOUNDS = (-1.0, 0.5)
+"""How far the logarithm of a Gaussian's sigma may move."""
 
 NEGLIGIBLE = 0.03
 """An effect below this share of its output's largest counts as 0."""
@@ -31,10 +34,43 @@ def condition_kinds(terms: list[str]) -> list[Condition]:
 
 
 class Terms(NamedTuple):
-    """The inputs' peaks ``(terms, inputs)``, and for Gaussians how far the logarithms of their sigmas have moved."""
+    """The inputs' terms, each ``(terms, inputs)``."""
 
     knots: Tensor
+    """The peaks, in order."""
     growth: Tensor | None
+    """For Gaussians, how far the logarithms of their sigmas have moved."""
+    order: Tensor
+    """Which parameter each knot comes from."""
+
+
+class Effects(NamedTuple):
+    """The starts ``(outputs, 1)``, the effects ``(outputs, rules)``, and which of them have a say."""
+
+    starts: Tensor
+    written: Tensor
+    counted: Tensor
+    """As written, or 0 where the rule is not used or the effect is negligible."""
+    has_start: Tensor
+    is_unmasked: Tensor
+    is_used: Tensor
+    """Which rules are unmasked and have a condition."""
+
+
+class Steps(NamedTuple):
+    """A forward pass. The features are the Gaussians, or the ramps between neighbouring knots."""
+
+    widths: Tensor
+    """``(features, inputs, 1)``: the sigmas, or the gaps between knots."""
+    distances: Tensor
+    """``(features, inputs, batch)``: from the peak, or from the ramp's foot, in widths."""
+    features: Tensor
+    truths: Tensor
+    """``(options and some padding, batch)``."""
+    chosen: Tensor
+    """``(slots, rules, batch)``: the truths of the chosen options."""
+    firing: Tensor
+    outputs: Tensor
 
 
 class ShortRules(ConstantTables):
@@ -52,7 +88,7 @@ class ShortRules(ConstantTables):
         self.margins = floats([[rank * LEAST_GAP] for rank in range(len(names))])
         self.packed_knots = floats([[term.middle] for term in terms.values()]) - self.margins
         self.highest = 1 - LEAST_GAP * (len(names) - 1)
-        # truth = offset + mix @ features. The features are the Gaussians, or the ramps between neighbouring knots.
+        # truth = offset + mix @ features
         members = floats([[name in kind.members(names) for name in names] for kind in kinds])
         self.mix = members if self.sigma else members.diff(dim=1)
         self.offset = members[:, :1] * (self.sigma is None)
@@ -64,22 +100,42 @@ class ShortRules(ConstantTables):
 
     def terms(self, changes: Tensor) -> Terms:
         """The terms for a trainable vector. Knots stay in order, and one pushed past an end can still come back."""
-        moves, *growth = changes.view(-1, self.inputs, len(self.margins)).mT
+        moves, *growth = changes.view(-1, self.inputs, len(self.margins)).mT.unbind()
         packed = torch.add(self.packed_knots, moves, alpha=KNOT_STEP)
-        packed = packed + (packed.clamp(0.0, self.highest) - packed).detach()
-        return Terms(packed.sort(0).values + self.margins, growth[0].clamp(-1.0, 0.5) if growth else None)
+        bounded = packed.clamp(0.0, self.highest)
+        if packed.requires_grad:
+            bounded = bounded.detach() + (packed - packed.detach())
+        knots, order = bounded.sort(0)
+        return Terms(knots + self.margins, growth[0].clamp(*GROWTH_BOUNDS) if growth else None, order)
 
-    def truths(self, terms: Terms, x: Tensor) -> Tensor:
-        """Each option's truth ``(options and some padding, batch)`` for standard inputs ``(inputs, batch)``."""
+    def effects(self, table: Tensor, mask: Tensor, options: Tensor) -> Effects:
+        """What counts of the starts and effects in ``table`` ``(outputs, 1 + rules)``."""
+        has_start, is_unmasked = is_active(mask).split_with_sizes([self.outputs, options.shape[1]])
+        starts, written = table.split_with_sizes([1, options.shape[1]], 1)
+        is_used = is_unmasked & self.has_conditions(options)
+        used = written * is_used
+        return Effects(starts * has_start.unsqueeze(1), written, used * is_notable(used), has_start, is_unmasked, is_used)
+
+    def steps(self, terms: Terms, options: Tensor, effects: Effects, x: Tensor) -> Steps:
+        """``starts + Σ effect × ∏ truth`` for standard inputs ``(inputs, batch)``. It is NaN where an input is."""
         knots = terms.knots.unsqueeze(2)
         if terms.growth is None or self.sigma is None:
-            features = ((x - knots[:-1]) / knots.diff(dim=0)).clamp(0.0, 1.0)
+            widths = knots.diff(dim=0)
+            distances = (x - knots[:-1]) / widths
+            features = distances.clamp(0.0, 1.0)
         else:
-            sigmas = terms.growth.exp().unsqueeze(2) * self.sigma
-            features = log_gaussian(x.clamp(knots[0], knots[-1]), torch.stack([knots, sigmas])).exp()
-        truths = torch.addmm(self.offset, self.mix, features.flatten(1))
-        truths = truths if self.sigma is None else truths.clamp_max(1.0)
-        return truths.view(len(self.mix) * self.inputs, x.shape[1])
+            widths = terms.growth.exp().unsqueeze(2) * self.sigma
+            distances = (x.maximum(knots[0]).minimum(knots[-1]) - knots) / widths
+            features = (distances * distances).mul(-0.5).exp()
+        truths = self.mix.mm(features.flatten(1)).add_(self.offset)
+        truths = (truths if self.sigma is None else truths.clamp_max(1.0)).view(self.any + self.inputs, x.shape[1])
+        chosen = truths.index_select(0, options.flatten()).view(*options.shape, x.shape[1])
+        firing, *others = chosen.unbind()
+        for truth in others:
+            firing = firing * truth
+        missing = x.detach().sum(0)
+        outputs = effects.counted.mm(firing).add_(effects.starts).add_(missing * 0.0).T.contiguous()
+        return Steps(widths, distances, features, truths, chosen, firing, outputs)
 
     def chosen(self, logits: Tensor) -> Tensor:
         """The option of each slot, ``(slots, rules)``. An input that an earlier slot has named gives "any"."""

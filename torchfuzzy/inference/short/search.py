@@ -8,15 +8,14 @@ costs, to first order and summed over the rows::
 
 Only its difference from the present choice counts. Prices are added to that, each in units of the root mean square of
 ``g``, so that they suit any loss at any scale. They were tuned on planted rules, with other seeds than the benchmark's.
-"""
 
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+The search runs on every step. On every third or fifth it saves a quarter of the time, and training turns unsteady.
+"""
 
 import torch
 from torch import Tensor
 
-from torchfuzzy.inference.short.form import ShortRules
+from torchfuzzy.inference.short.form import NEGLIGIBLE, Effects, ShortRules, Steps
 
 WORD_PRICE = 0.015
 """For a condition of one term. A run costs twice as much."""
@@ -39,45 +38,31 @@ MAX_ROWS = 256
 _TINY = 1e-30
 
 
-class Evidence(NamedTuple):
-    """What a forward pass leaves for the search.
-
-    Attributes:
-        truths: Of every option, ``(options, rows)``.
-        options: The chosen ones, ``(slots, rules)``.
-        is_unmasked: ``(rules,)``.
-        is_pulled: The effects that feel the pull, ``(outputs, rules)``. A silent rule keeps its sign, and so its aim.
-    """
-
-    truths: Tensor
-    options: Tensor
-    is_unmasked: Tensor
-    is_pulled: Tensor
-
-
-def search_rows(batch: int) -> slice:
+def _search_rows(batch: int) -> slice:
     """Evenly spaced rows of a batch, at most :data:`MAX_ROWS`."""
     return slice(None, None, max(1, -(-batch // MAX_ROWS)))
 
 
-def _products(chosen: Tensor) -> tuple[Tensor, Tensor]:
-    """For truths ``(slots, rules, rows)``: the product of the other slots for each, and that of all slots."""
-    others = torch.ones_like(chosen)
-    for shift in range(1, len(chosen)):
-        others *= chosen.roll(shift, 0)
-    return others, others[0] * chosen[0]
+def _other_slots(chosen: Tensor) -> Tensor:
+    """For truths ``(slots, rules, rows)``: the product of the other slots, for each."""
+    others = chosen.roll(1, 0) if len(chosen) > 1 else torch.ones_like(chosen)
+    for shift in range(2, len(chosen)):
+        others = others * chosen.roll(shift, 0)
+    return others
 
 
-def _costs(form: ShortRules, evidence: Evidence, others: Tensor, firing: Tensor, push: Tensor, sizes: Tensor) -> Tensor:
+def _costs(
+    form: ShortRules, truths: Tensor, options: Tensor, others: Tensor, firing: Tensor, push: Tensor, sizes: Tensor
+) -> Tensor:
     """What each option costs beyond the chosen one, ``(slots, rules, options)``, prices included.
 
     ``push`` ``(rules, rows)`` is ``g · e / |e|``, and ``sizes`` ``(rules, 1)`` say how much each rule does, up to 1.
     """
     rows = others.shape[2]
-    costs = (others * push) @ evidence.truths[: form.any + 1].T
+    costs = (others * push) @ truths.T
     reach = torch.linalg.vector_norm(others, dim=2, keepdim=True)
     costs.addcmul_(reach, form.words, value=WORD_PRICE / rows**0.5)
-    chosen = evidence.options.unsqueeze(2)
+    chosen = options.unsqueeze(2)
     costs -= costs.gather(2, chosen)
 
     stakes = sizes * (CHANGE_PRICE / rows)
@@ -97,37 +82,28 @@ def _pull_factors(firing: Tensor, sizes: Tensor, rule_sizes: Tensor) -> Tensor:
     return torch.add((1 + 2.5 * sizes).reciprocal(), correlation**4, alpha=2)
 
 
-class Search(torch.autograd.Function):
-    """Passes the outputs ``(batch, outputs)`` on. Their gradient gives one to the ``logits`` and the ``effects``."""
+def search(
+    form: ShortRules, logits: Tensor, options: Tensor, effects: Effects, steps: Steps, upstream: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The gradient of the ``logits`` and the pull on the effects, for the outputs' gradient ``(batch, outputs)``."""
+    sample = _search_rows(len(upstream))
+    truths = steps.truths[: form.any + 1, sample].contiguous()
+    others = _other_slots(steps.chosen[..., sample].contiguous())
+    firing = steps.firing[:, sample]
+    sizes = effects.written.abs()
+    sizes = sizes / sizes.amax(1, keepdim=True).clamp_min(_TINY)
+    rule_sizes = sizes.amax(0).unsqueeze(1)
 
-    @staticmethod
-    def forward(ctx: Any, form: ShortRules, outputs: Tensor, logits: Tensor, effects: Tensor, *evidence: Any) -> Tensor:
-        ctx.form = form
-        ctx.save_for_backward(logits, effects, *evidence)
-        return outputs.clone()
+    # A silent rule is not pulled. It keeps its sign, and so its aim.
+    is_pulled = effects.is_used | (effects.is_unmasked & (sizes > NEGLIGIBLE))
+    price = torch.linalg.vector_norm(upstream, dim=0).unsqueeze(1) * (EFFECT_PRICE * len(upstream) ** 0.5)
+    pull = effects.written.sign() * is_pulled * price * _pull_factors(firing, sizes, rule_sizes)
 
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        logits, effects, *saved = ctx.saved_tensors
-        evidence = Evidence(*saved)
-        device = "cpu" if upstream.is_meta else upstream.device.type
-        full_precision = torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
-        with torch.no_grad(), full_precision:
-            chosen = evidence.truths.index_select(0, evidence.options.flatten()).unflatten(0, evidence.options.shape)
-            others, firing = _products(chosen)
-            sizes = effects.abs()
-            sizes = sizes / sizes.amax(1, keepdim=True).clamp_min(_TINY)
-            rule_sizes = sizes.amax(0).unsqueeze(1)
-
-            price = torch.linalg.vector_norm(upstream, dim=0).unsqueeze(1) * (EFFECT_PRICE * len(upstream) ** 0.5)
-            pull = effects.sign() * evidence.is_pulled * price * _pull_factors(firing, sizes, rule_sizes)
-
-            rows = upstream[search_rows(len(upstream))]
-            unit = torch.linalg.vector_norm(rows).clamp_min(_TINY) * (len(rows) / rows.shape[1]) ** 0.5
-            aims = effects / torch.linalg.vector_norm(effects, dim=0).clamp_min(_TINY)
-            push = aims.T @ ((rows - rows.mean(0)) / unit).T  # The start takes care of the mean.
-            costs = _costs(ctx.form, evidence, others, firing, push, rule_sizes)
-            # A logit that has fallen by the lead can only rise.
-            ceilings = (logits - (logits.amax(2, keepdim=True) - LEAD)).sign_().clamp_min_(0.0)
-            choices = costs.clamp_max_(ceilings).mul_(evidence.is_unmasked.unsqueeze(1) * unit)
-        return None, upstream, choices, pull, *[None] * len(saved)
+    rows = upstream[sample]
+    unit = torch.linalg.vector_norm(rows).clamp_min(_TINY) * (len(rows) / rows.shape[1]) ** 0.5
+    aims = effects.written / torch.linalg.vector_norm(effects.written, dim=0).clamp_min(_TINY)
+    push = aims.T @ ((rows - rows.mean(0)) / unit).T  # The start takes care of the mean.
+    costs = _costs(form, truths, options, others, firing, push, rule_sizes)
+    # A logit that has fallen by the lead can only rise.
+    ceilings = (logits - (logits.amax(2, keepdim=True) - LEAD)).sign_().clamp_min_(0.0)
+    return costs.clamp_max_(ceilings).mul_(effects.is_unmasked.unsqueeze(1) * unit), pull

@@ -93,10 +93,16 @@ def _parts(system: System, shares: Tensor, measure: str) -> Tensor:
 
 
 def _best_of_each_output(parts: Tensor, logits: bool) -> Tensor:
-    """Which rules have the largest of some output's ``parts``. A class's logit prefers one that raises it."""
+    """Which rules have the largest of some output's ``parts``.
+
+    A class's logit keeps the one that raises it most. One that lowers it by over twice as much stays too, since the
+    outputs may be those of a regression.
+    """
     is_raised = (parts > 0).any(1, keepdim=True) & (logits and len(parts) > 1)
     sizes, best = parts.where(is_raised, parts.abs()).max(1)
-    return torch.zeros(parts.shape[1], dtype=torch.bool).index_fill(0, best[sizes > 0], True)
+    largest_sizes, largest = parts.abs().max(1)
+    kept = torch.cat([best[sizes > 0], largest[largest_sizes > 2 * sizes]])
+    return torch.zeros(parts.shape[1], dtype=torch.bool).index_fill(0, kept, True)
 
 
 def _speaks_for(rule: Rule, output: str, label: str) -> bool:

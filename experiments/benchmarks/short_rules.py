@@ -97,7 +97,11 @@ def step_times(batch: int, inputs: int, rules: int) -> dict[str, float]:
 def heads(seeds: range, cache: Path) -> str:
     pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
     tasks = {
-        "digits": (lambda: nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, FEATURES)), pixels.float() / 16, digits),
+        "digits": (
+            lambda: nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, FEATURES)),
+            pixels.float() / 16,
+            digits,
+        ),
         "docstrings": (partial(nn.Linear, 384, FEATURES), *docstrings.embedded(cache)),
     }
     lines = []
@@ -125,7 +129,9 @@ def speed() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=["heads", "planted", "speed"], default=["heads", "planted", "speed"])
+    parser.add_argument(
+        "parts", nargs="*", choices=["heads", "planted", "speed"], default=["heads", "planted", "speed"]
+    )
     parser.add_argument("--cache", type=Path, default=Path("docstrings.pt"), help="a file for the embeddings")
     options = parser.parse_args()
     seeds = range(5)

@@ -98,3 +98,27 @@ def test_a_fit_with_the_callbacks_shrinks_the_layer_and_learns(precision):
     assert [len(callback.history) for callback in callbacks] == [2, 2, 2]
     assert len(net.head.rules) <= 10
     assert net.eval().loss((X, Y)) < before
+
+
+@pytest.mark.parametrize("shape", ["triangle", "gaussian"])
+def test_short_rules_train_as_on_the_cpu_with_no_wait(shape):
+    x, y = (each.double() for each in bumpy())
+    target = ((y - y.mean()) / y.std()).unsqueeze(1)
+    torch.manual_seed(0)
+    layer = fz.MamdaniLayer(2, 1, 8, max_conditions=2, shape=shape).double()
+    moved = copy.deepcopy(layer).cuda()
+    for model, rows, wanted in ((layer, x, target), (moved, x.cuda(), target.cuda())):
+        optimizer = torch.optim.Adam(model.parameters(), 0.01)
+        for _ in range(20):
+            optimizer.zero_grad()
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                torch.nn.functional.mse_loss(model(rows), wanted).backward()
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+            optimizer.step()
+    assert [rule.premise for rule in moved.rules] == [rule.premise for rule in layer.rules]
+    assert_close(moved.eval()(x.cuda()).cpu(), layer.eval()(x), atol=1e-5, rtol=1e-5)
+    with torch.autocast("cuda"):
+        moved.float().train()(x.float().cuda()).sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in moved.parameters())

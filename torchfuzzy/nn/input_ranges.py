@@ -1,9 +1,6 @@
 """Where each input of a layer lies, learned from the batches that it trains on."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -18,11 +15,6 @@ _STRIDE = 13
 """Each of the first batches is measured, and from then on one in so many."""
 
 
-def _converted(convert: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
-    result = convert(tensor)
-    return tensor.to(result.device, torch.float32) if result.element_size() < 4 else result
-
-
 class InputRanges(nn.Module):
     """Takes ``(batch, inputs)`` in their own units to ``(inputs, batch)`` on an axis where each range is 0 to 1.
 
@@ -31,7 +23,6 @@ class InputRanges(nn.Module):
 
     A measurement waits in ``next_ends`` until the next batch, unless it is an input's first. By then DDP has sent the
     first rank's buffers to the others, so all ranks use the same ``ends`` with no exchange of their own.
-    The buffers are never coarser than float32, since in 16 bits a narrow range far from 0 has no length.
     """
 
     batches: Tensor
@@ -97,7 +88,3 @@ class InputRanges(nn.Module):
         low, high = self.ends.to(rows.dtype).unbind()
         # No term changes that far out, and an infinite input would make the terms' gradients NaN.
         return ((rows - low) / (high - low)).clamp(-1.0, 2.0).T.contiguous()
-
-    # Private: every cast goes through it.
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        return super()._apply(partial(_converted, fn), recurse)

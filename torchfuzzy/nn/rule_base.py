@@ -26,11 +26,6 @@ def trainable_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype == torch.float16 else dtype
 
 
-def _converted(convert: Callable[[Tensor], Tensor], mask: Tensor, tensor: Tensor) -> Tensor:
-    result = convert(tensor)
-    return result if tensor is mask or result.dtype != torch.float16 else tensor.to(result.device, torch.float32)
-
-
 def resize(module: nn.Module, name: str, start: Tensor) -> None:
     """Make the parameter ``name`` hold ``start``, or be ``None`` if that is empty. It stays the same object."""
     parameter = getattr(module, name, None)
@@ -255,11 +250,17 @@ class RuleBase(nn.Module):
         self._send_tables()
         self._read_mask()
 
+    def _converted(self, convert: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
+        """One of the model's tensors, after a cast or a move."""
+        result = convert(tensor)
+        is_kept = tensor is self.mask or result.dtype != torch.float16
+        return result if is_kept else tensor.to(result.device, torch.float32)
+
     # Private: every cast and move goes through it, and the constant tables must follow before a call is traced.
     @torch.inference_mode(False)
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         is_unmasked = self.written.active if self.mask.is_meta else is_active(self.mask).cpu()
-        super()._apply(partial(_converted, fn, self.mask), recurse)
+        super()._apply(partial(self._converted, fn), recurse)
         self.mask.copy_(is_unmasked)  # to_empty leaves no values.
         self.written.set_active(is_unmasked)
         self._send_tables()

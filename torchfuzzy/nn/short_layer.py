@@ -1,6 +1,6 @@
 """The state of a layer of short rules, and the view of it as an ordinary system."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -76,6 +76,15 @@ class ChoosingRules(Mamdani):
         super()._send_tables()
         places = [(dtype, self.device) for dtype in (torch.float32, torch.float64)[: 1 + has_float64(self.device)]]
         self._forms = {(dtype, device): self._form.to(dtype, device) for dtype, device in places}
+
+    def _converted(self, convert: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
+        """In 16 bits, a narrow range far from 0 has no length, and close logits tie unless the leader is at 0."""
+        result = super()._converted(convert, tensor)
+        if result.element_size() >= 4:
+            return result
+        if any(tensor is buffer for buffer in self.ranges.buffers()):
+            return tensor.to(result.device, torch.float32)
+        return convert(tensor - tensor.amax(2, keepdim=True)) if tensor is self.choices else result
 
     @torch.no_grad()
     def reset_parameters(self) -> None:

@@ -114,7 +114,9 @@ class ShortRules(ConstantTables):
         starts, written = table.split_with_sizes([1, options.shape[1]], 1)
         is_used = is_unmasked & self.has_conditions(options)
         used = written * is_used
-        return Effects(starts * has_start.unsqueeze(1), written, used * is_notable(used), has_start, is_unmasked, is_used)
+        return Effects(
+            starts * has_start.unsqueeze(1), written, used * is_notable(used), has_start, is_unmasked, is_used
+        )
 
     def steps(self, terms: Terms, options: Tensor, effects: Effects, x: Tensor) -> Steps:
         """``starts + Σ effect × ∏ truth`` for standard inputs ``(inputs, batch)``. It is NaN where an input is."""

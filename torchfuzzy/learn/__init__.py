@@ -2,6 +2,7 @@
 
 from torchfuzzy.learn.additive import grow
 from torchfuzzy.learn.cmeans import cmeans
+from torchfuzzy.learn.conclusions import fit_conclusions
 from torchfuzzy.learn.edit.annealing import PAPER_SCHEDULE, Schedule, anneal
 from torchfuzzy.learn.edit.merging import MergeReport, merge
 from torchfuzzy.learn.edit.pruning import prune, support
@@ -26,6 +27,7 @@ __all__ = [
     "descend",
     "even_partition",
     "extract_rules",
+    "fit_conclusions",
     "grid_model",
     "grow",
     "merge",

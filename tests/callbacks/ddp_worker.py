@@ -10,7 +10,9 @@ from torch.utils.data import SubsetRandomSampler
 
 from tests.callbacks.test_lightning import Net, Repeatable, X, Y, fit, three
 from tests.lightning_tools import loader
-from torchfuzzy import learn
+from torchfuzzy import MamdaniLayer, learn
+from torchfuzzy.callbacks import RuleMerging
+from torchfuzzy.task import RegressionTask
 
 
 def outcome(rank, ranks, folder):
@@ -27,6 +29,10 @@ def outcome(rank, ranks, folder):
         callbacks = three(start_epoch=0)
         fit(Net(rank), *callbacks, rows=loader(X, Y, batch_size=8, sampler=sampler), **settings())
         found[name] = [callback.history[0] for callback in callbacks]
+    torch.manual_seed(0)
+    task = RegressionTask(MamdaniLayer(2, 1, 12), lr=0)
+    fit(task, RuleMerging(), rows=loader(X[:, :2], X[:, 0].sin(), batch_size=8), **settings())
+    found["refitted"] = task.model(X[:, :2]).detach()
     if ranks > 1:
         fit(net := Repeatable(rank), *three(every_n_epochs=2), max_epochs=4, **settings())
         fit(Repeatable(rank), *three(every_n_epochs=2), **settings()).save_checkpoint(f"{folder}/net.ckpt")

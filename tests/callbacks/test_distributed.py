@@ -32,7 +32,7 @@ def results(tmp_path_factory):
 def test_ranks_stay_identical(results):
     _, first, second = results
     assert first["trained"]["mask"].sum() < 10
-    for key in ("support", "rules", "trained", "resumed"):
+    for key in ("support", "rules", "refitted", "trained", "resumed"):
         torch.testing.assert_close(first[key], second[key], rtol=0, atol=0)
     assert (first["all"], first["subset"]) == (second["all"], second["subset"])
 
@@ -42,7 +42,7 @@ def test_a_resumed_run_equals_an_unbroken_one(results):
         torch.testing.assert_close(results[1]["resumed"][key], results[1]["trained"][key], rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("key", ["support", "rules"])
+@pytest.mark.parametrize("key", ["support", "rules", "refitted"])
 def test_sums_equal_those_of_one_process(results, key):
     torch.testing.assert_close(results[1][key], results[0][key])
 

@@ -32,12 +32,17 @@ def test_rules_merge_to_the_mean_weighted_by_support(shape, train_weights, devic
     assert list(map(str, model.rules)) == ["if x is b then y is about 3.3 with 4", "if x is c then y is about 9"]
     assert model.inputs[0].terms["b"].parameters == pytest.approx(shape(2.15).parameters)
     assert all(now is then for now, then in zip(model.parameters(), parameters, strict=True))
-    assert "1 rules and 0 terms" in str(report)
+    assert "1 rule and 0 terms" in str(report)
 
 
-@pytest.mark.parametrize("model", [bells("3", "6", "9"), bells("low", "mid", "high", output=TIP)])
-def test_rules_that_disagree_never_merge(model):
-    assert learn.merge(model, X, tolerance=1e9).rules == []
+def test_other_named_conclusions_never_merge():
+    assert learn.merge(bells("low", "mid", "high", output=TIP), X, tolerance=1e9).rules == []
+
+
+def test_values_that_disagree_are_left_to_the_loss_unless_they_must_agree():
+    assert learn.merge(bells("3", "6", "9"), X, agreement=0.1, tolerance=1e9).rules == []
+    assert learn.merge(bells("3", "6", "9"), X, tolerance=1e-3).rules == []
+    assert len(learn.merge(bells("3", "6", "9"), X, tolerance=1e9).rules) == 1
 
 
 def test_named_conclusions_under_the_centroid():
@@ -51,7 +56,7 @@ def test_a_costly_merge_is_undone_and_a_free_one_kept():
     rules = [f"if x is t{i} then y is {value}" for i, value in enumerate([3, 3.9, 9, 9.001])]
     model = fz.Mamdani([x], [OUT], rules, "product", defuzzifier="center_average")
     target = model(X).detach()
-    report = learn.merge(model, X, loss=lambda: 1e-3 + (model(X) - target).square().mean().item())
+    report = learn.merge(model, X, loss=lambda: 1e-3 + (model(X) - target).square().mean().item(), refit=False)
     assert ([sorted([each.kept, *each.absorbed]) for each in report.rules], report.undone) == ([[2, 3]], 1)
     assert list(map(str, model.rules[:2])) == [rule.replace("y is", "y is about") for rule in rules[:2]]
     assert report.cost == pytest.approx((model(X) - target).square().mean().item())
@@ -60,7 +65,7 @@ def test_a_costly_merge_is_undone_and_a_free_one_kept():
 
 def test_terms_merge_even_where_rules_do_not(tmp_path):
     model = bells("3", "6", "9", centres=(2.0, 2.02, 8.0))
-    report = learn.merge(model, X, tolerance=0.1)
+    report = learn.merge(model, X, agreement=0.1, tolerance=0.1)
     assert (len(report.rules), len(report.terms), len(model.rules)) == (0, 1, 3)
     expected, fresh = model(X), bells("3", "6", "9")
     fresh.load_state_dict(model.state_dict())

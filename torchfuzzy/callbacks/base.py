@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import torch
+from pytorch_lightning.utilities import rank_zero_info
 
 from torchfuzzy.callbacks.optimizers import drop_resized_state, forget_momentum, is_trained
 from torchfuzzy.callbacks.probe import BatchLoss, Probe
@@ -52,6 +53,7 @@ class FuzzyCallback(Callback):
     on_train_batch_end = on_before_backward = on_after_backward = None  # type: ignore[assignment]
     on_before_optimizer_step = on_before_zero_grad = None  # type: ignore[assignment]
     _resumes_training = False  # whether the checkpoint being loaded is of a run that will now go further
+    _earlier: list[dict[str, Any]]  # during an edit, the history of that layer
     _duplicates_before: int | None = None  # how many of the trainer's earlier callbacks have the same settings
 
     def __init__(
@@ -80,6 +82,10 @@ class FuzzyCallback(Callback):
         """Change ``layer`` in place, and return built-in values to keep in :attr:`history`."""
         raise NotImplementedError
 
+    def summary(self, record: dict[str, Any]) -> str | None:
+        """A line about one of :attr:`history`'s records for Lightning's console log, or ``None`` for no line."""
+        return None
+
     @cached_property  # Lightning reads it at every hook.
     def _settings_key(self) -> str:
         settings = {
@@ -106,9 +112,17 @@ class FuzzyCallback(Callback):
     def state_dict(self) -> dict[str, Any]:
         return {"history": list(self.history), "before_closing": dict(self._before_closing)}
 
+    def _claim_state(self, trainer: Trainer, states: dict[str, Any]) -> dict[str, Any] | None:
+        """This callback's saved state. If the settings have changed, it is the first unclaimed one of its class."""
+        claimed = {other.state_key for other in _fuzzy_callbacks(trainer)}
+        spare = [key for key in states if key not in claimed and str(key).startswith(f"{type(self).__qualname__}{{")]
+        if spare and self.state_key not in states:
+            states[self.state_key] = states.pop(spare[0])
+        return states.get(self.state_key)
+
     def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         # This hook has the module, and comes before DDP wraps it: loading a layer may rebuild its parameters.
-        state = checkpoint.get("callbacks", {}).get(self.state_key)
+        state = self._claim_state(trainer, checkpoint.get("callbacks", {}))
         limits = (trainer.max_epochs, checkpoint["epoch"]), (trainer.max_steps, checkpoint["global_step"])
         unfinished = all(limit is None or not 0 <= limit <= reached for limit, reached in limits)
         self._resumes_training = unfinished and trainer.state.fn == "fit"
@@ -216,6 +230,7 @@ class FuzzyCallback(Callback):
     def _act(self, trainer: Trainer, module: LightningModule, name: str, layer: Mamdani, *, closing: bool) -> None:
         before = {parameter: parameter.detach().clone() for parameter in layer.parameters()}
         rules = int(layer.active.sum())
+        self._earlier = [record for record in self.history if record["layer"] == name]
         with all_or_nothing(layer), preserving_state(module):
             probe = Probe(trainer, module, layer, self._batches(trainer), self.loss, self.max_rows)
             if not probe.calls_layer:
@@ -234,6 +249,8 @@ class FuzzyCallback(Callback):
             }
             | record
         )
+        if line := self.summary(self.history[-1]):
+            rank_zero_info(f"Epoch {trainer.current_epoch}, {name}: {line}")
         if not closing:
             forget_momentum(trainer.optimizers, before)
 

@@ -1,104 +1,134 @@
 """Merging similar rules, and near-identical terms, in place."""
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from torchfuzzy.analysis.support import complete_rows
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, row_chunks, within
-from torchfuzzy.learn.edit.merger import Merger, RuleMerge, TermMerge
-from torchfuzzy.learn.edit.pruning import support
-from torchfuzzy.learn.ranks import gathered, total
+from torchfuzzy.learn.conclusions import fit_conclusions
+from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, within
+from torchfuzzy.learn.edit.merge_candidates import similar_pairs, similar_terms, twins
+from torchfuzzy.learn.edit.merge_losses import prediction_change, squared_error
+from torchfuzzy.learn.edit.merge_report import MergeReport, MergeRound, RuleMerge, TermMerge
+from torchfuzzy.learn.edit.merger import Merger
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.similarity.measures import METHODS
 
+_RIDGE = 1e-4
+"""Holds a conclusion that few rows speak for near its value, so that the refit does not fit noise."""
 
-@dataclass
-class MergeReport:
-    """What :func:`merge` did, how many merges it took back, and the loss before and after."""
 
-    loss_before: float
-    loss: float
-    rules: list[RuleMerge] = field(default_factory=list)
-    terms: list[TermMerge] = field(default_factory=list)
-    undone: int = 0
+class _Rounds:
+    """Tries merges, and keeps those that leave the loss within ``tolerance`` of where it began."""
 
-    @property
-    def cost(self) -> float:
-        """The rise in the loss."""
-        return self.loss - self.loss_before
+    def __init__(self, merger: Merger, loss: Loss, tolerance: float, trials: int) -> None:
+        self.merger = merger
+        self.loss = loss
+        self.tolerance = tolerance
+        self.trials = trials
+        before = loss()
+        self.report = MergeReport(loss_before=before, loss=before)
 
-    def __str__(self) -> str:
-        rules, terms = (sum(len(each.absorbed) for each in merges) for merges in (self.rules, self.terms))
-        return (
-            f"Merged away {rules} rules and {terms} terms, and took back {self.undone} merges. "
-            f"The loss went from {self.loss_before:.4g} to {self.loss:.4g}."
+    def _accepts[T: (RuleMerge, TermMerge)](self, merges: list[T], apply: Callable[[list[T]], None]) -> bool:
+        undo = self.merger.model.bookmark()
+        apply(merges)
+        value = self.loss()
+        if not within(value, self.report.loss_before, self.tolerance):
+            undo()
+            return False
+        self.report.rounds.append(MergeRound(tuple(merges), value - self.report.loss))
+        self.report.loss = value
+        self.merger.measure()
+        return True
+
+    def try_groups[T: (RuleMerge, TermMerge)](self, found: list[T], apply: Callable[[list[T]], None]) -> None:
+        """Try groups that have nothing in common: all at once, and then in halves."""
+        waiting = deque([found] if found else [])
+        for _ in range(self.trials):
+            if not waiting:
+                break
+            merges = waiting.popleft()
+            if self._accepts(merges, apply):
+                continue
+            if len(merges) > 1:
+                waiting.extendleft([merges[len(merges) // 2 :], merges[: len(merges) // 2]])
+            else:
+                self.report.undone += 1
+        self.report.undone += sum(map(len, waiting))
+
+    def try_pairs(
+        self, find: Callable[[], list[RuleMerge]], apply: Callable[[list[RuleMerge]], None], min_rules: int
+    ) -> None:
+        """Merge away up to a quarter of the rules in a round. After a round that fails, try half as many."""
+        refused: set[tuple[int, tuple[int, ...]]] = set()
+        undone: set[int] = set()  # the rules that a failed round would have absorbed
+        pairs = None
+        size = len(self.merger.shares)
+        for _ in range(self.trials):
+            rules = sum(not rule.is_start for rule in self.merger.active_rules().values())
+            size = min(size, max(1, rules // 4), rules - min_rules)
+            if size < 1:
+                break
+            pairs = find() if pairs is None else pairs
+            merges = _apart([pair for pair in pairs if (pair.kept, pair.absorbed) not in refused], size)
+            if not merges:
+                break
+            if self._accepts(merges, apply):
+                pairs = None
+                continue
+            undone.update(pair.absorbed[0] for pair in merges)
+            size = max(1, len(merges) // 2)
+            if len(merges) == 1:
+                refused.add((merges[0].kept, merges[0].absorbed))
+        self.report.undone += len(undone & self.merger.shares.keys())
+
+
+def _apart(pairs: Sequence[RuleMerge], most: int) -> list[RuleMerge]:
+    """The first pairs that share no rule."""
+    taken: set[int] = set()
+    found = []
+    for pair in pairs:
+        if taken.isdisjoint([pair.kept, *pair.absorbed]):
+            taken.update([pair.kept, *pair.absorbed])
+            found.append(pair)
+    return found[:most]
+
+
+def _refit(model: Mamdani, x: Tensor, y: Tensor, distributed: bool) -> None:
+    """Solve for the conclusions. An effect of 0 stays 0, so that no rule gets longer."""
+    free = None
+    if model.runtime.system.is_additive:
+        free = model.runtime.outputs.values(model.vectors.outputs) != 0
+    fit_conclusions(model, x, y, ridge=_RIDGE, free=free, distributed=distributed)
+
+
+def _complete(model: Mamdani, x: Tensor, y: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The rows that have no gap the model cannot fill, on its device, and their targets."""
+    x = x.reshape(-1, x.shape[-1])
+    is_complete = complete_rows(model, x)
+    if y is None:
+        return x[is_complete].to(model.device), None
+    if not isinstance(y, Tensor) or y.numel() != len(x) * model.out_features:
+        raise FuzzyError(
+            f"y must be a tensor of {len(x)} rows × {model.out_features} outputs. "
+            "For class labels, leave y out and give loss."
         )
+    return x[is_complete].to(model.device), y.reshape(len(x), model.out_features).cpu()[is_complete.cpu()]
 
 
-def _prediction_change(model: Mamdani, x: Tensor, distributed: bool) -> Loss:
-    """1 plus the root mean square by which the predictions have moved, in their standard deviations."""
-    rows = torch.cat(list(row_chunks(model, x)))
-    predicted = model(rows).cpu()  # Some devices have no float64.
-    known = predicted.isfinite()
-    before = predicted.double().where(known, 0.0)
-    # In units of the largest prediction, squares neither overflow nor vanish.
-    largest = torch.cat([before.abs(), torch.zeros(1, before.shape[1])]).amax(0)
-    unit = torch.stack(gathered(largest, distributed)).amax(0).to(before)
-    unit = unit.where(unit > 0, 1.0)
-    count = total(known.sum(0), distributed).clamp_min(1)
-    deviations = (before / unit - total((before / unit).sum(0), distributed) / count) * known
-    rounding = count * (100 * torch.finfo(predicted.dtype).eps) ** 2
-    spread = total(deviations.square().sum(0), distributed) + rounding
-
-    def loss() -> float:
-        moved = total(((model(rows).cpu() - before) / unit).where(known, 0.0).square().sum(0), distributed)
-        return 1 + float((moved / spread).mean().sqrt())
-
-    return loss
-
-
-def _try_merges[T: (RuleMerge, TermMerge)](
-    model: Mamdani,
-    loss: Loss,
-    report: MergeReport,
-    tolerance: float,
-    trials: int,
-    found: list[T],
-    apply: Callable[[list[T]], None],
-) -> list[T]:
-    """Apply the merges all at once, and then in halves. Returns those that kept the loss within ``tolerance``."""
-    accepted: list[T] = []
-    waiting = deque([sorted(found, key=lambda each: -each.similarity)] if found else [])
-    for _ in range(trials):
-        if not waiting:
-            break
-        batch = waiting.popleft()
-        undo = model.bookmark()
-        apply(batch)
-        value = loss()
-        if within(value, report.loss_before, tolerance):
-            report.loss = value
-            accepted += batch
-            continue
-        undo()
-        if len(batch) > 1:
-            waiting.extendleft([batch[len(batch) // 2 :], batch[: len(batch) // 2]])
-        else:
-            report.undone += 1
-    report.undone += sum(map(len, waiting))
-    return accepted
-
-
-def check_similarity(method: str, threshold: float, term_threshold: float | None) -> None:
-    """Refuse an unknown measure, or a threshold that is no similarity."""
-    check_choice("similarity method", method, METHODS)
+def check_settings(method: str, threshold: float, term_threshold: float | None, min_rules: int | None) -> None:
+    """Refuse an unknown measure, a threshold that is no similarity, or a limit that leaves no rule."""
+    check_choice("similarity method", method, ("firing", *METHODS))
+    if isinstance(threshold, Tensor) and threshold.dim():
+        raise FuzzyError("The third argument is the threshold of similarity. Give the targets by name, as y=y.")
     if not (0 <= threshold <= 1 and 0 <= (term_threshold or 0) <= 1):
         raise FuzzyError("A threshold of similarity must be between 0 and 1.")
+    if min_rules is not None and min_rules < 1:
+        raise FuzzyError(f"min_rules must be at least 1, not {min_rules}.")
 
 
 @torch.no_grad()
@@ -107,48 +137,65 @@ def merge(
     x: Tensor,
     threshold: float = 0.5,
     *,
-    method: str = "geometric_mean",
+    y: Tensor | None = None,
+    method: str = "firing",
     term_threshold: float | None = 0.95,
-    agreement: float = 0.1,
+    agreement: float | None = None,
     loss: Loss | None = None,
     tolerance: float = 0.05,
-    trials: int = 64,
+    min_rules: int = 1,
+    refit: bool = True,
+    trials: int = 32,
     distributed: bool = False,
 ) -> MergeReport:
-    """Merge similar rules that agree, and near-identical terms, in place. An optimiser may go on running.
+    """Merge similar rules and near-identical terms, in place, as far as the loss allows. An optimiser may run on.
 
-    The best supported rule of a group stays and the others are masked. Its own terms and values move to the
-    group's mean, weighted by support, and it takes over the group's weight. ``or`` and ``otherwise`` rules stay.
+    Rules with the same conditions merge first. Similar pairs follow in rounds, the likely cheapest first. The better
+    supported rule of a pair stays, and the other is masked. Its own terms move to the pair's mean, and it takes over
+    the pair's weight, or the sum of their effects. Then all the conclusions are refitted by least squares, where the
+    outputs are linear in them. A round that costs too much is undone, and a smaller one is tried.
 
-    In an additive model, a group names the same inputs and has effects on the same outputs or class. The rule that
-    stays keeps its conditions, and gets the sum of the effects. Starts stay, and so do the terms of such rules
+    Named conclusions must be the same. Starts, ``or`` and ``otherwise`` rules stay, and so do the terms of effects
     and of runs.
 
     Args:
         model: Any model.
-        x: Its inputs, which give the support.
-        threshold: The similarity above which rules merge.
-        method: The measure; see :func:`~torchfuzzy.similarity.rule_similarity`.
+        x: Its inputs.
+        threshold: The similarity above which two rules may merge.
+        y: The targets of the refit, ``(rows, outputs)``. By default the model's own results from before.
+        method: ``"firing"`` is the cosine between two rules' firing on ``x``. The measures of
+            :func:`~torchfuzzy.similarity.rule_similarity` compare their terms.
         term_threshold: The similarity above which two terms of a variable merge, or ``None`` to keep all.
         agreement: How far two values such as ``about 14.2`` may differ, as a share of the output's range.
-            Named conclusions must be the same.
-        loss: Scores the model. Merges that raise it by more than a share ``tolerance`` in all are undone. Without
-            it, predictions on ``x`` may move by ``tolerance`` of their standard deviation.
-        tolerance: See ``loss``.
-        trials: The most times that the loss is worked out for each of terms and rules. Merges are tried all at
-            once, and then in halves, the most similar first.
+            By default the loss alone decides.
+        loss: Scores the model. By default the mean squared error from ``y``.
+        tolerance: The share by which all the merges may raise the loss. With neither ``loss`` nor ``y``, the share
+            of their standard deviation by which the results on ``x`` may move.
+        min_rules: The fewest rules to leave, starts aside. Only rules with the same conditions merge beyond it.
+        refit: Whether to refit. If not, the conclusions of rules that do not merge stay as they are.
+        trials: The most rounds to try, for each of equal rules, similar rules and terms. Each works out the loss once.
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
-    check_similarity(method, threshold, term_threshold)
-    merger = Merger(model, support(model, x, distributed=distributed))
-    score = loss or _prediction_change(model, x, distributed)
-    before = score()
-    report = MergeReport(loss_before=before, loss=before)
-    attempt = partial(_try_merges, model, score, report, tolerance, trials)
+    check_settings(method, threshold, term_threshold, min_rules)
+    x, y = _complete(model, x, y)
+    merger = Merger(model, x, distributed)
+    if loss is None:
+        loss = prediction_change(model, x, distributed) if y is None else squared_error(model, x, y, distributed)
+    targets = model(x) if y is None else y
+    rounds = _Rounds(merger, loss, tolerance, trials)
+
+    def merge_pairs(pairs: list[RuleMerge]) -> None:
+        merger.merge_rules(pairs)
+        merger.keep_support(pairs)
+        if refit:
+            _refit(model, x, targets, distributed)
+
     with all_or_nothing(model):
         if term_threshold is not None and model.runtime.system.integrates:
-            report.terms += attempt(merger.similar_terms(*merger.sides[1], term_threshold), merger.merge_terms)
-        report.rules += attempt(merger.similar_rules(threshold, method, agreement), merger.merge_rules)
+            rounds.try_groups(similar_terms(merger, *merger.sides[1], term_threshold), merger.merge_terms)
+        if threshold < 1:
+            rounds.try_groups(twins(merger, agreement), merger.merge_rules)
+        rounds.try_pairs(partial(similar_pairs, merger, threshold, method, agreement), merge_pairs, min_rules)
         if term_threshold is not None:
-            report.terms += attempt(merger.similar_terms(*merger.sides[0], term_threshold), merger.merge_terms)
-    return report
+            rounds.try_groups(similar_terms(merger, *merger.sides[0], term_threshold), merger.merge_terms)
+    return rounds.report

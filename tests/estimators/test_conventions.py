@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import torchfuzzy as fz
 from torchfuzzy.estimators import (
+    ANFISRegressor,
     FuzzyClassifier,
     FuzzyRegressor,
     RoughFuzzyClassifier,
@@ -29,7 +30,12 @@ X = np.random.default_rng(0).uniform(-1, 1, (260, 2))
 Y = (X[:, 0] + X[:, 1] ** 2 - 0.5) / 1.5
 TRAIN, TEST = slice(120), slice(120, None)
 UNITS = [(1e-200, 0), (1e-30, 0), (1e30, 0), (1e200, 0), (100, 1.7e9), (1000, 1e15)]
-REGRESSORS = [FuzzyRegressor(4), SSFRegressor(schedule=Schedule(draws=2)), WangMendelRegressor()]
+REGRESSORS = [
+    FuzzyRegressor(4),
+    SSFRegressor(schedule=Schedule(draws=2)),
+    WangMendelRegressor(),
+    ANFISRegressor(steps=10),
+]
 ESTIMATORS = [*REGRESSORS, FuzzyClassifier(4), RoughFuzzyClassifier()]
 
 

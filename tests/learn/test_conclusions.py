@@ -82,4 +82,4 @@ def test_an_output_set_is_left_alone():
     y = fz.Variable("y", (0, 1), {"low": fz.Triangle(0, 0, 1)})
     model = fz.Mamdani([A, B], [y], "if a is low then y is low")
     assert not fit_conclusions(model, X, X[:, 0])
-    assert not model.output_terms.any()
+    assert model.outputs == (y,)

@@ -29,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_TUNERS = ("gradient", "annealing", "both")
+_TUNERS = ("auto", "gradient", "annealing", "both")
 _LOSSES = ("auto", "squared_error", "poisson", "gamma", "quantile")
 _METHODS = "; ".join(f"{name}: {method.summary}" for name, method in METHODS.items())
 
@@ -78,7 +78,7 @@ def fit(
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Read these as categories.")] = None,
     source: Annotated[Path | None, typer.Option("--from", metavar="MODEL", help="Tune this system instead.")] = None,
-    tune: Annotated[str | None, typer.Option(metavar="|".join(_TUNERS), help="How to tune it (gradient).")] = None,
+    tune: Annotated[str | None, typer.Option(metavar="|".join(_TUNERS), help="How to tune it (auto).")] = None,
     freeze: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Keep VARIABLE or VARIABLE.TERM. Repeatable.")
     ] = None,

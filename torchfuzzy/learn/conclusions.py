@@ -31,12 +31,15 @@ class Block(NamedTuple):
         places: ``(outputs, unknowns)``.
         design: ``(rows, unknowns)``, in float64. It is NaN in a row that has no result.
         span: The length of each one's range.
+        centring: ``(unknowns, unknowns)``, or ``None`` without linear terms. Its columns are changes in which a line
+            turns about the middle of the inputs' ranges, and not about 0, which may be far away.
     """
 
     columns: list[int]
     places: Tensor
     design: Tensor
     span: float
+    centring: Tensor | None
 
 
 type LinearForm = list[Block]
@@ -112,6 +115,17 @@ def _design(model: Mamdani, layout: _Layout, x: Tensor) -> Tensor:
     return design.index_add_(1, torch.tensor(layout.unknowns), entries)
 
 
+def _centring(model: Mamdani, layout: _Layout) -> Tensor | None:
+    if max(layout.features) < 0:
+        return None
+    middles = [sum(variable.range) / 2 / axis(variable)[1] for variable in model.runtime.system.inputs]
+    centring = torch.eye(max(layout.unknowns) + 1, dtype=torch.float64)
+    for unknown, feature in set(zip(layout.unknowns, layout.features, strict=True)):
+        if feature >= 0:  # A line's constant follows its gains.
+            centring[unknown - feature + len(middles), unknown] = -middles[feature]
+    return centring
+
+
 @torch.no_grad()
 def linear_form(model: Mamdani, x: Tensor, free: Tensor | None = None) -> LinearForm | None:
     """How the outputs for ``x`` ``(rows, inputs)`` change with the conclusions, or ``None`` if none does so linearly.
@@ -123,7 +137,8 @@ def linear_form(model: Mamdani, x: Tensor, free: Tensor | None = None) -> Linear
     blocks = []
     for layout, members in _layouts(model, free).items():
         columns, places = zip(*members, strict=True)
-        blocks.append(Block(list(columns), torch.tensor(places), _design(model, layout, x), layout.span))
+        design = _design(model, layout, x)
+        blocks.append(Block(list(columns), torch.tensor(places), design, layout.span, _centring(model, layout)))
     return blocks or None
 
 
@@ -167,7 +182,8 @@ def fit_conclusions(
     for rows, targets in zip(x.split(size), y.split(size), strict=True):
         errors = _errors(model, rows, targets)
         for block, products in zip(linear_form(model, rows, free) or (), sums, strict=True):
-            both = torch.cat([block.design, errors[:, block.columns]], 1) / block.span
+            design = block.design if block.centring is None else block.design @ block.centring
+            both = torch.cat([design, errors[:, block.columns]], 1) / block.span
             both = both[both.isfinite().all(1)]
             products.addmm_(both[:, : len(products)].T, both)
     count = total(torch.tensor(len(x)), distributed).clamp_min(1)
@@ -177,6 +193,7 @@ def fit_conclusions(
     for block, products in zip(blocks, sums, strict=True):
         gram, moments = (total(products, distributed) / count).tensor_split([len(products)], 1)
         gram.diagonal().add_(ridge + 1e-14 * gram.diagonal().max())
-        solved[block.places] += torch.linalg.solve(gram, moments).T
+        changes = torch.linalg.solve(gram, moments)
+        solved[block.places] += (changes if block.centring is None else block.centring @ changes).T
     model.assign(vectors._replace(inputs=None, outputs=solved.to(vectors.outputs), weights=None))
     return True

@@ -1,13 +1,30 @@
 """Keeping some of a model's terms and rules as they are while the rest is tuned."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.parameters.bank import TermBank
+from torchfuzzy.inference.parameters.vectors import Parameters
 from torchfuzzy.nn import Mamdani
+
+
+class Bounds(NamedTuple):
+    """The least and the largest value of each entry of a model's vectors. A frozen entry has the same in both."""
+
+    low: Parameters
+    high: Parameters
+
+    def hold(self, model: Mamdani) -> None:
+        """Put the model's numbers back within them."""
+        vectors = model.vectors.detached()
+        for raw, low, high in zip(vectors[:3], self.low, self.high, strict=False):
+            if raw is not None:
+                raw.clamp_(low, high)
+        model.assign(vectors)
 
 
 def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tensor, Tensor]:
@@ -35,10 +52,8 @@ def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tens
     return raw.detach().where(frozen, (low - zero).to(raw)), raw.detach().where(frozen, (high - zero).to(raw))
 
 
-def freezing_projection(
-    model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]
-) -> Callable[[], None]:
-    """A function that puts frozen numbers back, and keeps the other knots from passing them."""
+def frozen_bounds(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]) -> Bounds:
+    """The bounds that hold the frozen numbers, and keep the other knots from passing them."""
     system = model.runtime.system
     now = model.snapshot()
     active = model.active.nonzero()[:, 0].tolist()
@@ -59,21 +74,13 @@ def freezing_projection(
         rule = system.rules[active[place]]
         for condition in rule.conditions + rule.conclusions:
             keys += [(condition.variable, term) for term in condition.members(names[condition.variable].values())]
-    limits = {}
     vectors = model.vectors.detached()
-    for index, bank in enumerate((model.runtime.inputs, model.runtime.outputs, None)):
-        raw = vectors[index]
-        if raw is None:
-            continue
+    lows: list[Tensor | None] = []
+    highs: list[Tensor | None] = []
+    for raw, bank in zip(vectors, (model.runtime.inputs, model.runtime.outputs, None), strict=False):
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]
-        limits[index] = _limits(raw, bank, [place for place in places if place < len(raw)])
+        low, high = (None, None) if raw is None else _limits(raw, bank, [p for p in places if p < len(raw)])
+        lows.append(low)
+        highs.append(high)
     model.assign(vectors)  # The limits have put the knots in order.
-
-    def project() -> None:
-        vectors = model.vectors.detached()
-        for index, raw in enumerate(vectors):
-            if raw is not None and index in limits:
-                raw.clamp_(*limits[index])
-        model.assign(vectors)
-
-    return project
+    return Bounds(Parameters._make([*lows, vectors.mask]), Parameters._make([*highs, vectors.mask]))

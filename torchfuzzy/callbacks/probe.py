@@ -11,7 +11,8 @@ from lightning_utilities import apply_to_collection
 from torch import Tensor, nn
 
 from torchfuzzy.callbacks.state import seed_streams
-from torchfuzzy.learn.ranks import total
+from torchfuzzy.errors import FuzzyError
+from torchfuzzy.learn.ranks import gathered, total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.task import RegressionTask
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 type BatchLoss = Callable[[Any, Any], Tensor]
 """From a module and one of its batches to the loss."""
 
+type Score = Callable[[Tensor, Tensor], Tensor | float]
+"""From predictions and their targets to a number; higher is better."""
+
 
 def _training_loss(module: Any, batch: Any, index: int) -> Tensor | None:
     """The loss that the module's own ``training_step`` returns."""
@@ -29,6 +33,10 @@ def _training_loss(module: Any, batch: Any, index: int) -> Tensor | None:
     takes_index |= any(p.kind is p.VAR_POSITIONAL for p in parameters)
     result = module.training_step(batch, index) if takes_index else module.training_step(batch)
     return result["loss"] if isinstance(result, Mapping) else result
+
+
+def _as_rows(values: Tensor) -> Tensor:
+    return values.detach().reshape(-1, values.shape[-1]).cpu().double()
 
 
 def _mixes_features(module: nn.Module) -> bool:
@@ -125,14 +133,17 @@ class Probe:
     def _state(self) -> tuple[object, list[Tensor]]:
         return self._layer.runtime, [self._layer.active, *(parameter.clone() for parameter in self._layer.parameters())]
 
-    def _step(self, index: int, *, gradients: bool) -> float | None:
+    def _run(self, index: int, *, gradients: bool) -> Tensor | float | None:
         """The loss on one batch, or ``None`` if the step skips it."""
         # Every candidate meets the same batch and the same noise, whatever the step changes or draws.
         module = self._module
         batch = apply_to_collection(self.batches[index], Tensor, Tensor.clone)
         seed_streams(module.device, index)
         with torch.set_grad_enabled(gradients), self._trainer.precision_plugin.forward_context():
-            loss = _training_loss(module, batch, index) if self._batch_loss is None else self._batch_loss(module, batch)
+            return _training_loss(module, batch, index) if self._batch_loss is None else self._batch_loss(module, batch)
+
+    def _step(self, index: int, *, gradients: bool) -> float | None:
+        loss = self._run(index, gradients=gradients)
         return None if loss is None else float(loss.detach() if isinstance(loss, Tensor) else loss)
 
     def _mean(self, losses: Mapping[int, float | None]) -> float:
@@ -148,6 +159,50 @@ class Probe:
         if runtime is self._first_state[0] and all(map(torch.equal, tensors, self._first_state[1], strict=False)):
             return self.first_loss
         return self._mean({index: self._step(index, gradients=self._needs_gradients) for index in self._weights})
+
+    def _slopes(self, index: int) -> Tensor | None:
+        """The layer's rows in one batch: its inputs, its outputs and the loss's gradient in those, side by side."""
+        calls: list[tuple[Tensor, Tensor]] = []
+
+        def mark(_: Any, args: tuple[Tensor, ...], kwargs: dict[str, Tensor], output: Tensor) -> Tensor:
+            calls.append(((args[0] if args else kwargs["x"]).detach(), output.detach().requires_grad_()))
+            return calls[-1][1].clone()
+
+        # A loss that was written to run without gradients may fail with them.
+        with self._layer.register_forward_hook(mark, with_kwargs=True), suppress(RuntimeError):
+            loss = self._run(index, gradients=True)
+            if isinstance(loss, Tensor) and loss.requires_grad:
+                slopes = torch.autograd.grad(loss, [output for _, output in calls], materialize_grads=True)
+                parts = [(*call, slope * self._weights[index]) for call, slope in zip(calls, slopes, strict=True)]
+                return torch.cat([torch.cat([_as_rows(each) for each in part], 1) for part in parts])
+        return None
+
+    def wanted_outputs(self) -> tuple[Tensor, Tensor] | None:
+        """The layer's inputs, and outputs for them that would lower the loss; ``None`` if that has no gradient.
+
+        With ``g`` the gradient of the summed loss ``L``, they are ``outputs - g × 2L / |g|²``. If the loss is the
+        layer's own squared error, these are exactly its targets. Ask before the layer is edited.
+        """
+        found = [self._slopes(index) for index in self._weights]
+        width = self._layer.in_features, self._layer.out_features, self._layer.out_features
+        table = torch.cat([torch.empty(0, sum(width)).double(), *(each for each in found if each is not None)])
+        x, outputs, slopes = table[table.isfinite().all(1)].split(width, 1)
+        own = torch.tensor([slopes.square().sum(), sum(self._weights.values())], dtype=torch.float64)
+        squares, rows = total(own, self.distributed).tolist()
+        if not squares or not math.isfinite(self.first_loss):
+            return None
+        return x, outputs - slopes * (2 * abs(self.first_loss) * rows / squares)
+
+    def score(self, score: Score) -> float:
+        """``score(module(x), y)`` on the rows of all ranks' ``(x, y)`` batches at once."""
+        if not all(isinstance(batch, list | tuple) and len(batch) >= 2 for batch in self.batches):
+            raise FuzzyError("score= needs (x, y) batches. For others, give loss=lambda module, batch: ...")
+        seed_streams(self._module.device, 0)
+        with self._trainer.precision_plugin.forward_context():
+            own = [(self._module(batch[0]).cpu(), batch[1].cpu()) for batch in self.batches]
+        pairs = [pair for rank in gathered(own, self.distributed) for pair in rank]
+        predictions, targets = map(torch.cat, zip(*pairs, strict=True))
+        return float(score(predictions.to(torch.promote_types(predictions.dtype, torch.float32)), targets))
 
     def has_numeric_targets(self) -> bool:
         """Whether some ``(x, y)`` batch has a ``y`` that is neither labels nor probabilities."""

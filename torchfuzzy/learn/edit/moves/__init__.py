@@ -1,0 +1,1 @@
+"""The moves that annealing makes on a model."""

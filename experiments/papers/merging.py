@@ -12,6 +12,7 @@ import pytorch_lightning as pl
 import torch
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import StandardScaler
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -41,7 +42,7 @@ def run(x: np.ndarray, y: np.ndarray, fold: Fold, epochs: int, callbacks: list[p
     """The held-out score, the rules left, and the processor's seconds."""
     train, test = fold
     torch.manual_seed(0)
-    inputs = torch.tensor((x - x[train].mean(0)) / x[train].std(0), dtype=torch.float32)
+    inputs = torch.tensor(StandardScaler().fit(x[train]).transform(x), dtype=torch.float32)
     if is_class := y.dtype == object:
         targets = torch.tensor(np.unique(y, return_inverse=True)[1])
         task = Task(fz.MamdaniLayer(x.shape[1], len(set(y)), rules=64), nn.CrossEntropyLoss())

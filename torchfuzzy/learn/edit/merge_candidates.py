@@ -128,7 +128,7 @@ def _effect_sizes(model: Mamdani, rules: Collection[Rule]) -> Tensor:
 def similar_pairs(merger: Merger, threshold: float, method: str, agreement: float | None) -> list[RuleMerge]:
     """The pairs of rules more similar than ``threshold``, with the likely cheapest first. The better supported stays.
 
-    With supports s and the cosine c between two rules' firing, the order is Ward's: ``sᵢ sⱼ / (sᵢ + sⱼ) × (1 − c)``.
+    With the cosine c between two rules' firing, the cost of absorbing rule j is taken as ``supportⱼ × √(1 − c)``.
     For effects it is the part of the absorbed one that the other cannot take over: ``Σ (effectⱼ × fⱼ)² × (1 − c²)``.
     """
     rules, allowed = _mergeable(merger, agreement)
@@ -151,7 +151,7 @@ def similar_pairs(merger: Merger, threshold: float, method: str, agreement: floa
         sizes = _effect_sizes(model, rules.values()) * lengths.square()
         costs = sizes[absorbed] * (1 - cosine[kept, absorbed].square())
     else:
-        costs = (1 - cosine[kept, absorbed]) / (1 / shares[kept] + 1 / shares[absorbed])
+        costs = shares[absorbed] * (1 - cosine[kept, absorbed]).sqrt()
     order = costs.argsort(stable=True)[: 8 * len(places)]  # A round takes each rule once, so it gets no further.
     found = zip(kept[order].tolist(), absorbed[order].tolist(), similarity[kept, absorbed][order].tolist(), strict=True)
     return [RuleMerge(places[i], (places[j],), alike) for i, j, alike in found]

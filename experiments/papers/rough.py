@@ -16,7 +16,8 @@ from experiments.timing import compare, table, verdict
 from torchfuzzy import learn
 from torchfuzzy.estimators import RoughFuzzyClassifier
 
-STAGES = {"whole": {"reduce": False}, "reduced": {}, "tuned": {"fine_tune": True}}
+STAGES = {"whole": {"reduce": False}, "reduced": {}, "paper": {"extend": False}, "tuned": {"fine_tune": True}}
+STYLES = (("o", "0.55"), ("s", "#0072B2"), ("^", "#009E73"), ("x", "#D55E00"))
 
 
 def iris() -> str:
@@ -66,22 +67,22 @@ def iris() -> str:
 def picture(results: dict[str, np.ndarray]) -> Figure:
     """Each table's accuracy, rules and conditions at each stage. Tuning changes neither count."""
     figure = Figure(figsize=(10, 1.5 + 0.3 * len(results)), layout="constrained")
-    values, styles = np.array(list(results.values())), (("o", "0.55"), ("s", "#0072B2"), ("x", "#D55E00"))
+    values, styles = np.array(list(results.values())), STYLES
     axes = figure.subplots(1, 3, sharey=True)
     for column, (ax, score) in enumerate(zip(axes, ("Accuracy", "Rules", "Conditions"), strict=True)):
-        for place, stage in enumerate(list(STAGES)[: 2 if column else 3]):
+        for place, stage in enumerate(list(STAGES)[: -1 if column else None]):
             marker, colour = styles[place]
             ax.plot(values[:, place, column], list(results), marker, color=colour, label=None if column else stage)
         ax.set(xlabel=score, xscale="log" if column else "linear", axisbelow=True)
         ax.grid(axis="y", color="0.9")
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, title="Rule base, in 5-fold cross-validation")
+    figure.legend(loc="outside upper center", ncols=4, frameon=False, title="Rule base, in 5-fold cross-validation")
     return figure
 
 
 def cross_validated(folder: Path, out: Path | None = None) -> str:
-    """Accuracy, rules and conditions in stratified 5-fold cross-validation."""
+    """Accuracy, rules and conditions in stratified 5-fold cross-validation: whole / reduced / paper."""
     results, seconds = {}, {}
     for name in names(folder, "classification"):
         X, y = read(folder, name)
@@ -93,15 +94,19 @@ def cross_validated(folder: Path, out: Path | None = None) -> str:
                 seconds[name] += (time.perf_counter() - start) / 5 * (stage == "reduced")
                 sizes = [len(rule.conditions) for rule in fit.rules_]
                 found.append([fit.score(X.iloc[test], y.iloc[test]), len(sizes), sum(sizes)])
-        results[name] = np.reshape(found, (5, 3, 3)).mean(0)
+        results[name] = np.reshape(found, (5, len(STAGES), 3)).mean(0)
     results["Mean"], seconds["Mean"] = np.mean(list(results.values()), 0), np.mean(list(seconds.values()))
     if out:
         picture(results).savefig(out / "rough.png", dpi=110)
+
+    def counts(stages: np.ndarray) -> str:
+        return " / ".join(f"{count:.0f}" for count in stages)
+
     lines = [
-        [name, *(f"{a:.3f}" for a in r[:, 0]), *(f"{a:.0f} to {b:.0f}" for a, b in r[:2, 1:].T), f"{seconds[name]:.1f}"]
+        [name, *(f"{a:.3f}" for a in r[:, 0]), *map(counts, r[:3, 1:].T), f"{seconds[name]:.1f}"]
         for name, r in results.items()
     ]
-    return table(["Table", *(f"Accuracy, {stage}" for stage in STAGES), "Rules", "Conditions", "Fit, s"], lines)
+    return table(["Table", *(stage.capitalize() for stage in STAGES), "Rules", "Conditions", "Fit, s"], lines)
 
 
 def cmeans_speed() -> str:

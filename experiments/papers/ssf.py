@@ -1,22 +1,27 @@
-"""SSF beside Wang-Mendel in 5-fold cross-validation, and the speed of one annealing candidate."""
+"""SSF beside Wang-Mendel in 5-fold cross-validation, on large simulated tables, and the speed of one candidate."""
 
+import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
 from sklearn.model_selection import KFold, cross_validate
 
 from experiments.data import data_parser, read
 from experiments.timing import compare, table, verdict
 from torchfuzzy import learn
 from torchfuzzy.estimators import SSFRegressor, WangMendelRegressor
-from torchfuzzy.learn.grid.ssf import Scorer
+from torchfuzzy.learn.grid.scoring import Scorer
 
 LEARNERS = {
     "Wang-Mendel": WangMendelRegressor(),
     "SSF, even partition": SSFRegressor(schedule=learn.Schedule(draws=0)),
     "SSF": SSFRegressor(random_state=0),
+    "SSF, refit, up to 30 rules": SSFRegressor(refit=True, max_rules=30, random_state=0),
+    "SSF, refit": SSFRegressor(refit=True, random_state=0),
 }
 
 
@@ -30,6 +35,23 @@ def accuracy(folder: Path) -> str:
             error, r2 = -found["test_neg_mean_squared_error"].mean(), found["test_r2"].mean()
             lines.append([name, label, f"{error:.2f}", f"{r2:.3f}", f"{rules:.1f}", f"{found['fit_time'].mean():.2f}"])
     return table(["Table", "Learner", "MSE", "R²", "Rules", "Fit, s"], lines)
+
+
+def scale() -> str:
+    """Friedman's function of 5 inputs, among 10. Its noise holds R² to 0.96."""
+    lines = []
+    test = make_friedman1(10_000, 10, noise=1.0, random_state=1)
+    for rows in (2_000, 1_000_000):
+        training = make_friedman1(rows, 10, noise=1.0, random_state=0)
+        for label in list(LEARNERS)[2:]:
+            start = time.perf_counter()
+            fitted = clone(LEARNERS[label]).fit(*training)
+            seconds = time.perf_counter() - start
+            terms = " ".join(str(len(variable.terms)) for variable in fitted.model_.inputs)
+            lines.append(
+                [f"{rows:,}", label, f"{fitted.score(*test):.3f}", len(fitted.rules_), terms, f"{seconds:.0f}"]
+            )
+    return table(["Rows", "Learner", "R²", "Rules", "Terms of each input", "Fit, s"], lines)
 
 
 def dense_candidate(centres: np.ndarray, x: np.ndarray, y: np.ndarray, threshold: float) -> float:
@@ -67,7 +89,8 @@ def candidate_speed(folder: Path, threshold: float = 1e-3) -> str:
 def main() -> None:
     folder = data_parser(__doc__).parse_args().data
     print(f"## One annealing candidate on power_plant, 5 terms\n\n{candidate_speed(folder)}\n", flush=True)
-    print(f"## 5-fold cross-validation\n\n{accuracy(folder)}")
+    print(f"## 5-fold cross-validation\n\n{accuracy(folder)}\n", flush=True)
+    print(f"## Ten inputs\n\n{scale()}")
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_categorical_inputs_and_mixed_outputs():
 def test_module_estimator_and_file_agree(labels, tmp_path):
     iris = load_iris(as_frame=True)
     X, y = iris.data, pd.Series(np.array(labels)[iris.target], name="species")
-    learner = RoughFuzzyClassifier(random_state=0).fit(X, y)
+    learner = RoughFuzzyClassifier(reduce=False, random_state=0).fit(X, y)  # long rules leave rows to the fallback
     assert learner.score(X, y) > 0.93
     assert learner.predict(X).dtype == y.to_numpy().dtype
     assert any(str(rule).endswith(f"then species is {labels[0]}") for rule in learner.rules_)

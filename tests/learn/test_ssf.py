@@ -19,7 +19,7 @@ from tests import oracle
 from tests.examples import RULES, bumpy, tipper, uniform
 from torchfuzzy import learn
 from torchfuzzy.estimators import SSFRegressor, WangMendelRegressor
-from torchfuzzy.learn.grid.ssf import Scorer
+from torchfuzzy.learn.grid.scoring import Scorer
 
 QUICK = learn.Schedule(draws=3)
 

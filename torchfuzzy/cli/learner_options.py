@@ -16,6 +16,7 @@ class LearnerOptions(NamedTuple):
     increasing: list[str] | None
     decreasing: list[str] | None
     ordered: list[str] | None
+    refit: bool | None = None
 
     def given(self) -> dict[str, Any]:
         """The options that were given, by name."""

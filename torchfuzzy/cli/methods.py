@@ -52,7 +52,7 @@ METHODS = {
             "ordered",
         ),
     ),
-    "ssf": Method("annealed terms, pruned rules", regressor="SSFRegressor", grid=True, options=("max_rules",)),
+    "ssf": Method("annealed terms, pruned rules", regressor="SSFRegressor", grid=True, options=("max_rules", "refit")),
     "wang-mendel": Method("even terms, a rule for each occupied cell", regressor="WangMendelRegressor", grid=True),
     "rough": Method("classes, from c-means terms and rough-set reduction", classifier="RoughFuzzyClassifier"),
 }
@@ -63,6 +63,8 @@ def check_options(name: str, task: str | None, given: Collection[str], categoric
     """Refuse an unknown method, and options that the method has no use for."""
     check_choice("method", name, METHODS)
     method = METHODS[name]
+    if "refit" in given and "refit" not in method.options:
+        raise FuzzyError(f"--method {name} does not take --refit. Leave it out, or use --method ssf.")
     unusable = [f"--{option.replace('_', '-')}" for option in given if option not in method.options]
     if task is not None:
         check_choice("task", task, TASKS)

@@ -1,5 +1,6 @@
 """Regressors whose rules are cells of a grid."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.utils import Tags
@@ -16,10 +17,13 @@ class SSFRegressor(RuleRegressor):
     Args:
         conjunction: ``"einstein"`` (the paper's SSF1 and SSF2) or ``"product"`` (SSF3 and SSF4).
         reextract: Extract and prune the rules anew for each candidate partition (SSF1 and SSF3).
-        terms: Triangles for each input. By default 3 to 9, by the size of the table.
+        terms: Triangles for each input, or a list in which 1 leaves an input out. By default 3 to 9, by the size of
+            the table; under ``max_rules`` or ``refit``, held-out rows choose for each input.
         support: ``"mass"`` is a rule's mean contribution, and ``"rows"`` the share of rows that contribute.
         threshold: The least support that a rule needs.
-        max_rules: The most rules to keep. With no threshold either, half of Wang-Mendel's number.
+        max_rules: The most rules to keep. With no threshold either, half of Wang-Mendel's number, and
+            without ``terms`` at most 200.
+        refit: Solve the conclusions by least squares, where the paper takes each cell's mean.
         schedule: How the search cools.
         random_state: The seed of the search.
 
@@ -37,10 +41,11 @@ class SSFRegressor(RuleRegressor):
         conjunction: str = "einstein",
         reextract: bool = True,
         *,
-        terms: int | None = None,
+        terms: int | Sequence[int] | None = None,
         support: str = "mass",
         threshold: float | None = None,
         max_rules: int | None = None,
+        refit: bool = False,
         schedule: Schedule | None = None,
         random_state: Any = None,
     ) -> None:
@@ -50,6 +55,7 @@ class SSFRegressor(RuleRegressor):
         self.support = support
         self.threshold = threshold
         self.max_rules = max_rules
+        self.refit = refit
         self.schedule = schedule
         self.random_state = random_state
 

@@ -14,10 +14,10 @@ class RoughFuzzyClassifier(RuleClassifier):
 
     Args:
         terms: Gaussian terms for each feature.
-        clusters: C-means centres for each feature within each class.
+        clusters: C-means centres for each feature within each class. By default held-out rows choose.
         universe: ``"feature"`` lays the terms over each feature's range; ``"shared"``, as the paper does, over one.
         reduce: Whether to reduce the decision table.
-        extend: Whether features beyond the reduct may be added where they raise the training accuracy.
+        extend: Whether to keep what held-out training rows need. ``False`` is the paper's procedure.
         fine_tune: Whether to tune the terms and the rules' weights by gradient descent afterwards.
         random_state: The seed.
 
@@ -34,7 +34,7 @@ class RoughFuzzyClassifier(RuleClassifier):
         self,
         *,
         terms: int = 9,
-        clusters: int = 2,
+        clusters: int | None = None,
         universe: str = "feature",
         reduce: bool = True,
         extend: bool = True,

@@ -12,6 +12,7 @@ from torchfuzzy.limits import MAX_SPAN, MIN_SPAN
 from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
 
+MOST_DEFAULT_TERMS = 9
 _TAIL_ROWS = 10
 _TAIL_SHARE = 0.03
 
@@ -89,14 +90,14 @@ def with_partition(variable: Variable, centres: Sequence[float]) -> Variable:
 
 def default_terms(rows: int, inputs: int) -> int:
     """Terms for each input of a grid: about a dozen rows for each cell, within 3 to 9."""
-    return min(9, max(3, round((rows / 12) ** (1 / max(1, inputs)))))
+    return min(MOST_DEFAULT_TERMS, max(3, round((rows / 12) ** (1 / max(1, inputs)))))
 
 
 @dataclass(frozen=True)
 class Partition:
     """Centres ``(inputs, terms)`` in the data's units, each row sorted and padded with infinity.
 
-    An input with one centre is constant, and no rule names it.
+    An input with one centre is constant or left out, and no rule names it.
     """
 
     axes: tuple[Variable, ...]
@@ -106,6 +107,11 @@ class Partition:
     def sizes(self) -> list[int]:
         """The number of terms of each input."""
         return self.centres.isfinite().sum(1).tolist()
+
+    @property
+    def corners(self) -> int:
+        """The number of cells around a row."""
+        return 1 << sum(size > 1 for size in self.sizes)
 
     @property
     def ranges(self) -> Tensor:
@@ -139,29 +145,43 @@ class Partition:
         return lower, ((columns - self.centres.gather(1, lower)) / widths.gather(1, lower)).clamp_(0, 1)
 
 
-def even_partition(x: Tensor, terms: int | None = None, names: Sequence[str] | None = None) -> Partition:
+def _term_counts(terms: int | Sequence[int], inputs: int) -> list[int]:
+    """The terms of each input."""
+    if isinstance(terms, int | np.integer) and 2 <= terms <= 64:
+        return [int(terms)] * inputs
+    counts = list(terms) if isinstance(terms, list | tuple | np.ndarray) else []
+    if len(counts) != inputs or not all(isinstance(count, int | np.integer) and 1 <= count <= 64 for count in counts):
+        raise FuzzyError(
+            f"terms must be a whole number from 2 to 64, or one from 1 to 64 for each of the {inputs} inputs, "
+            f"not {terms!r}."
+        )
+    return counts
+
+
+def even_partition(
+    x: Tensor, terms: int | Sequence[int] | None = None, names: Sequence[str] | None = None
+) -> Partition:
     """Split each column of ``x`` evenly into ``terms`` triangles, by default :func:`default_terms`.
 
-    A column with fewer distinct values gets one term on each.
+    ``terms`` may give a number for each column, where 1 leaves it out. A column with fewer distinct values gets one
+    term on each.
 
     >>> even_partition(torch.tensor([[0.0, 0.0], [3.0, 1.0], [10.0, 1.0]]), 3).centres.tolist()
     [[0.0, 5.0, 10.0], [0.0, 1.0, inf]]
     """
     if x.dim() != 2 or not x.numel():
         raise FuzzyError(f"The table is empty: it has shape {tuple(x.shape)}, and needs rows and columns.")
-    terms = default_terms(*x.shape) if terms is None else terms
-    if not isinstance(terms, int | np.integer) or not 2 <= terms <= 64:
-        raise FuzzyError(f"terms must be a whole number from 2 to 64, not {terms!r}.")
+    counts = _term_counts(default_terms(*x.shape) if terms is None else terms, x.shape[1])
     names = names or default_names("x", x.shape[1])
     if len(names) != x.shape[1]:
         raise FuzzyError(f"There are {len(names)} names for {x.shape[1]} columns.")
     axes = []
-    centres = torch.full((x.shape[1], terms), torch.inf, dtype=torch.float64)
+    centres = torch.full((x.shape[1], max(2, *counts)), torch.inf, dtype=torch.float64)
     has_gaps = bool(x.isnan().any())
-    for index, name in enumerate(names):
+    for index, (name, count) in enumerate(zip(names, counts, strict=True)):
         variable, values = column_variable(name, x[:, index].double().numpy(force=True), fills=has_gaps)
         distinct = np.unique(values if np.ptp(values) == 0 else values.clip(*variable.range))
-        points = distinct if len(distinct) < terms else np.linspace(*variable.range, terms)
+        points = distinct if len(distinct) < count else np.linspace(*variable.range, count)
         centres[index, : len(points)] = torch.from_numpy(points)
         axes.append(variable)
     return Partition(tuple(axes), centres.to(x.device)).rounded()

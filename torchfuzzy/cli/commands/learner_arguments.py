@@ -55,7 +55,8 @@ def _directions(options: LearnerOptions, names: Sequence[str]) -> dict[str, int]
 
 def estimator_arguments(options: LearnerOptions, data: TrainingData) -> dict[str, Any]:
     """The keywords for the estimator."""
-    arguments = {name: value for name, value in options.given().items() if name in ("max_rules", "max_conditions")}
+    as_typed = ("max_rules", "max_conditions", "refit")
+    arguments = {name: value for name, value in options.given().items() if name in as_typed}
     if options.quantile is not None:
         arguments |= {"loss": "quantile", "quantile": options.quantile}
     elif options.loss not in (None, "auto"):

@@ -78,8 +78,11 @@ def as_targets(y: Tensor, x: Tensor) -> Tensor:
     return (y.flatten(1).T if y.dim() > 1 else y[None]).detach().to(x.device, torch.float64).contiguous()
 
 
-def _chunks(partition: Partition, x: Tensor, y: Tensor, conjunction: str) -> Iterator[tuple[Contributions, Tensor]]:
-    size = max(1, CHUNK_ENTRIES >> x.shape[1])
+def chunks(
+    partition: Partition, x: Tensor, y: Tensor, conjunction: str, width: int = 1
+) -> Iterator[tuple[Contributions, Tensor]]:
+    """The rows' contributions and targets, as many at once as leave room for ``width`` numbers a row."""
+    size = max(1, CHUNK_ENTRIES // max(partition.corners, width, x.shape[1]))
     for rows, targets in zip(x.split(size), as_targets(y, x).split(size, 1), strict=True):
         yield contributions(partition, partition.columns(rows), conjunction), targets
 
@@ -110,7 +113,7 @@ def extract_rules(
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
     parts: list[tuple[Tensor, Tensor]] = []
-    for given, targets in _chunks(partition, x, y, conjunction):
+    for given, targets in chunks(partition, x, y, conjunction):
         parts.append((given.cells.cpu(), cell_sums(given, targets, support).cpu()))
         # Merging only when the cells have doubled keeps the sorting linear in the rows.
         if sum(len(cells) for cells, _ in parts) > 2 * len(parts[0][0]):
@@ -175,7 +178,7 @@ def grid_model(
     Each conclusion is a triangle on the rule's centre, as wide as the mean deviation of its rows' targets.
     """
     sums = rules.centres.new_zeros(len(rules.centres) + 1, len(rules))
-    for given, targets in _chunks(partition, x, y, conjunction):
+    for given, targets in chunks(partition, x, y, conjunction):
         centres = rules.at_cells(rules.centres, given.cells)
         gaps = torch.stack(
             [(target - given.gather_corners(row)).abs() for target, row in zip(targets, centres, strict=True)]

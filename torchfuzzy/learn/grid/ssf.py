@@ -3,62 +3,33 @@
 Tong, Chen, Huang and Lv, Computer Engineering and Applications 57(16), 2021.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from torchfuzzy.errors import FuzzyError
+from torchfuzzy.learn.conclusions import MAX_UNKNOWNS
 from torchfuzzy.learn.edit.annealing import Progress, Schedule, anneal_centres, neighbours
 from torchfuzzy.learn.edit.pruning import check_limits
-from torchfuzzy.learn.grid.cells import best_cells, check_width, contributions
-from torchfuzzy.learn.grid.extract import CellRules, as_targets, cell_sums, extract_rules, grid_model, rules_from_sums
+from torchfuzzy.learn.grid.cells import best_cells, check_width
+from torchfuzzy.learn.grid.extract import CellRules, as_targets, chunks, extract_rules, grid_model
+from torchfuzzy.learn.grid.refit import refitted
+from torchfuzzy.learn.grid.scoring import Scorer
+from torchfuzzy.learn.grid.sizing import SIZING_ROWS, choose_sizes
 from torchfuzzy.learn.partition import Partition, even_partition
 from torchfuzzy.nn import Mamdani
 
 SEARCH_ENTRIES = 2**19
 """Rows times corners that score one candidate. A larger table is searched on a seeded sample."""
 
+DEFAULT_MAX_RULES = 200
+MAX_SOLVED_RULES = 256
+"""The most rules that a search solves for in each candidate. With more, it scores the cells' means."""
 
-@dataclass
-class Scorer:
-    """The training error of candidate centres, as a share of the targets' variance.
-
-    Without ``rules``, they are extracted and pruned anew for each candidate.
-    """
-
-    partition: Partition
-    x: Tensor
-    y: Tensor
-    conjunction: str = "einstein"
-    support: str = "mass"
-    threshold: float = 0.0
-    max_rules: int | None = None
-    rules: CellRules | None = None
-
-    def __post_init__(self) -> None:
-        self.columns = self.partition.columns(self.x)
-        targets = as_targets(self.y, self.x)
-        # From 0 to 1, the squares of the targets neither overflow nor vanish.
-        low, high = targets.aminmax(dim=1, keepdim=True)
-        span = (high - low).where(high > low, 1.0)
-        self.targets = (targets - low) / span
-        self.scaled_rules = self.rules and replace(self.rules, centres=(self.rules.centres - low) / span)
-        self.mean = self.targets.mean(1, keepdim=True)
-        self.variance = self.targets.var(1, correction=0).where((high > low)[:, 0], 1.0)
-
-    def __call__(self, centres: Tensor) -> float:
-        if (centres.diff() == 0).any():  # in a range only a few floats wide
-            return math.inf
-        given = contributions(replace(self.partition, centres=centres), self.columns, self.conjunction)
-        rules = self.scaled_rules
-        if rules is None:
-            rules = rules_from_sums(given.cells, cell_sums(given, self.targets, self.support), len(self.x))
-            rules = rules.pruned(self.threshold, self.max_rules)
-        errors = rules.predict(given, self.mean) - self.targets
-        return float((errors.square().mean(1) / self.variance).mean())
+SOLVED_ROWS = 4096
 
 
 class Fitted(NamedTuple):
@@ -68,16 +39,22 @@ class Fitted(NamedTuple):
     history: list[float]
 
 
+def _half_of_wang_mendel(partition: Partition, x: Tensor) -> int:
+    """Half the cells that are some row's best match, and at least one input's terms."""
+    return max(min(len(x), max(partition.sizes)), len(best_cells(partition, x)[0].unique()) // 2)
+
+
 def ssf(
     x: Tensor,
     y: Tensor,
-    terms: int | None = None,
+    terms: int | Sequence[int] | None = None,
     *,
     conjunction: str = "einstein",
     reextract: bool = True,
     support: str = "mass",
     threshold: float | None = None,
     max_rules: int | None = None,
+    refit: bool = False,
     schedule: Schedule | None = None,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
@@ -90,22 +67,44 @@ def ssf(
     ``reextract``, which redoes extraction and pruning for each candidate partition.
 
     Rules with a support below ``threshold`` go, and at most ``max_rules`` stay. With neither given, half as
-    many stay as there are cells that are some row's best match.
+    many stay as there are cells that are some row's best match. ``refit`` solves the conclusions by least
+    squares, where the paper takes each cell's mean.
+
+    Without ``terms``, a grid that has a cap is made to suit it: held-out rows choose each input's terms, and
+    leave some inputs out. The cap is ``max_rules``, or 200 with ``refit`` or where more would stay by default.
     """
     check_width(x.shape[-1])
     check_limits(threshold, max_rules)
     partition = even_partition(x, terms, input_names)
     y = as_targets(y, x).T
+    shuffled = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))
+    is_capped = max_rules is not None
     if threshold is None and max_rules is None:
-        max_rules = max(min(len(x), max(partition.sizes)), len(best_cells(partition, x)[0].unique()) // 2)
+        max_rules = _half_of_wang_mendel(partition, x)
+        if terms is None and (refit or max_rules > DEFAULT_MAX_RULES):
+            max_rules = DEFAULT_MAX_RULES
+            is_capped = True
+
+    def scorer_on(partition: Partition, rows: Tensor, fixed: CellRules | None, solves: bool) -> Scorer:
+        return Scorer(partition, x[rows], y[rows], conjunction, support, threshold or 0.0, max_rules, fixed, solves)
 
     def pruned_rules(partition: Partition) -> CellRules:
-        return extract_rules(partition, x, y, conjunction, support=support).pruned(threshold or 0.0, max_rules)
+        rules = extract_rules(partition, x, y, conjunction, support=support).pruned(threshold or 0.0, max_rules)
+        if refit and len(rules) > MAX_UNKNOWNS:
+            raise FuzzyError(f"refit solves for at most {MAX_UNKNOWNS:,} rules, not {len(rules):,}. Lower max_rules.")
+        return rules
 
-    fixed = None if reextract else pruned_rules(partition)
-    sample = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))
-    sample = sample[: max(1024, SEARCH_ENTRIES >> x.shape[1])].sort().values
-    scorer = Scorer(partition, x[sample], y[sample], conjunction, support, threshold or 0.0, max_rules, fixed)
+    def concluded(partition: Partition, rules: CellRules) -> CellRules:
+        return refitted(rules, chunks(partition, x, y, conjunction, len(rules))) if refit else rules
+
+    if terms is None and is_capped:
+        sizes = choose_sizes(scorer_on(partition, shuffled[:SIZING_ROWS], None, refit))
+        partition = even_partition(x, sizes, input_names)
+    fixed = None if reextract else concluded(partition, pruned_rules(partition))
+    solves = refit and reextract and len(pruned_rules(partition)) <= MAX_SOLVED_RULES
+    searched = max(1024, SEARCH_ENTRIES // partition.corners)
+    sample = shuffled[: min(searched, SOLVED_ROWS) if solves else searched].sort().values
+    scorer = scorer_on(partition, sample, fixed, solves)
     ranges = partition.ranges
     found = anneal_centres(
         partition.centres,
@@ -116,5 +115,5 @@ def ssf(
         progress=progress,
     )
     partition = replace(partition, centres=found.centres).rounded()
-    rules = pruned_rules(partition) if fixed is None else fixed
+    rules = concluded(partition, pruned_rules(partition) if fixed is None else fixed)
     return Fitted(grid_model(partition, rules, x, y, conjunction, names=output_names), found.history)

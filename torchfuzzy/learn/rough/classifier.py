@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,16 +11,19 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.learn.partition import column_variable
-from torchfuzzy.learn.rough.decision_table import ANY, DecisionTable
-from torchfuzzy.learn.rough.scoring import MATCH, AccuracyScorer, RuleEditor
+from torchfuzzy.learn.rough.decision_table import ANY, DecisionTable, tabulate
+from torchfuzzy.learn.rough.held_out import HeldOut
+from torchfuzzy.learn.rough.needed import reduce_to_needed
+from torchfuzzy.learn.rough.published import reduce_as_published
+from torchfuzzy.learn.rough.scoring import MATCH, Rows
 from torchfuzzy.nn import Mamdani, memberships
 from torchfuzzy.spec import Clause, Condition, Gaussian, Rule, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded
 
-MAX_TABLE_ROWS = 400
 MAX_SCORED_ROWS = 2048
-MAX_CLUSTERED_ROWS = 4096
-MAX_REDUCTS = 64
+MAX_CLUSTERED_ROWS = 1024
+PUBLISHED_CLUSTERS = 2
+TRIED_CLUSTERS = (2, 3, 5, 8)
 _SIZES = {"lowest": "tiny", "highest": "huge"}
 
 
@@ -45,38 +49,36 @@ def class_centres(x: Tensor, y: Tensor, clusters: int = 2, seed: int = 0) -> Ten
     return found.centres.squeeze(3).sort(2).values
 
 
-def _decision_table(x: Tensor, y: Tensor, centres: Tensor, named: Tensor) -> DecisionTable:
-    """The combinations of its class's terms that some row is nearest to: the commonest, if there are very many."""
+def _nearest_terms(x: Tensor, y: Tensor, centres: Tensor, inputs: Sequence[Variable]) -> np.ndarray:
+    """``(rows, features)``: the best term of the centre that each value is nearest to, among its class's."""
+    named = torch.stack([memberships(v, centres[:, f]).argmax(-1) for f, v in enumerate(inputs)], 1)
     values = torch.empty_like(x, dtype=torch.long)
     for label, (own, terms) in enumerate(zip(centres, named, strict=True)):
         borders = ((own[:, 1:] + own[:, :-1]) / 2).contiguous()
         values[y == label] = terms.gather(1, torch.searchsorted(borders, x[y == label].T.contiguous())).T
-    table = DecisionTable(values.numpy(), y.numpy()).restricted(range(x.shape[1]))
-    rank = np.empty(len(table))
-    for label in range(len(centres)):
-        rank[table.decisions == label] = np.arange((table.decisions == label).sum())
-    return table.take(np.sort(np.argsort(rank, kind="stable")[: max(MAX_TABLE_ROWS, len(centres))]))
+    return values.numpy()
 
 
-def _choose_features(
-    table: DecisionTable, scorer: AccuracyScorer, *, extend: bool
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The most accurate reduct, and it with the further features that each add half a point of accuracy."""
+def _inputs(x: Tensor, y: Tensor, names: Sequence[str], terms: int, universe: str) -> tuple[list[Variable], Tensor]:
+    """The variables, and ``x`` with its gaps filled and its far values brought into range."""
+    fills = bool(x.isnan().any())
+    with np.errstate(over="ignore"):  # a column whose medians overflow is refused by name
+        inputs = [
+            column_variable(name, column, fills=fills, classes=y.numpy())[0]
+            for name, column in zip(names, x.T.numpy(), strict=True)
+        ]
+    x = x.where(~x.isnan(), x.new_tensor([variable.default or 0.0 for variable in inputs]))
+    x = x.clamp(*x.new_tensor([variable.range for variable in inputs]).T)
+    whole = min(variable.range[0] for variable in inputs), max(variable.range[1] for variable in inputs)
+    return [size_terms(replace(v, range=whole) if universe == "shared" else v, terms) for v in inputs], x
 
-    def count_correct(features: Sequence[int]) -> int:
-        return scorer(table.restricted(features).without_conflicts())
 
-    reduct = features = max(table.reducts()[:MAX_REDUCTS], key=count_correct)
-    best = count_correct(reduct)
-    pool = [feature for feature in range(table.values.shape[1]) if feature not in reduct]
-    while extend and pool:
-        gains = {feature: count_correct((*features, feature)) for feature in pool}
-        first, *pool = sorted(pool, key=lambda feature: -gains[feature])[:24]
-        if gains[first] - best < max(1.5, len(scorer.y) / 200):
-            break
-        features = tuple(sorted((*features, first)))
-        best = gains[first]
-    return reduct, features
+class _Clustering(NamedTuple):
+    """What a number of clusters gives. ``values`` are the scored rows' combinations of terms."""
+
+    centres: Tensor
+    table: DecisionTable
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,8 @@ class RoughFit:
         output: The classes.
         centres: ``(classes, features, clusters)``.
         table: The decision table. Its values are places among each variable's terms.
-        reduct: The chosen reduct.
-        features: The reduct, and any features added for accuracy.
+        reduct: The features that the table needs: for held-out rows, or without ``extend`` to tell its classes apart.
+        features: Those of them that the rules name.
         rules: The reduced table.
     """
 
@@ -121,7 +123,7 @@ def rough_classifier(
     x: Tensor,
     y: Tensor,
     terms: int = 9,
-    clusters: int = 2,
+    clusters: int | None = None,
     *,
     universe: str = "feature",
     reduce: bool = True,
@@ -136,47 +138,50 @@ def rough_classifier(
         x: The features.
         y: The classes.
         terms: Gaussian terms for each feature.
-        clusters: C-means centres for each feature within each class.
+        clusters: C-means centres for each feature within each class. By default held-out rows choose 2, 3, 5
+            or 8, and without ``extend`` it is 2.
         universe: ``"feature"`` lays the terms over each feature's range, and ``"shared"`` over one range for all.
         reduce: Whether to reduce the decision table.
-        extend: Whether features beyond the reduct may be added where they raise the training accuracy.
+        extend: Whether to keep what held-out training rows need. ``False`` is the paper's procedure, which keeps
+            only what tells the table's classes apart.
         input_names: The features' names.
         output: A categorical variable that names the classes.
         seed: The seed of c-means, and of the sample of rows that scores candidates.
     """
     check_choice("universe", universe, ("feature", "shared"))
-    for name, count, least in (("terms", terms, 2), ("clusters", clusters, 1)):
+    tried = TRIED_CLUSTERS if extend else (PUBLISHED_CLUSTERS,)
+    counts = tried if clusters is None else (clusters,)
+    for name, count, least in (("terms", terms, 2), ("clusters", counts[0], 1)):
         if not isinstance(count, int | np.integer) or count < least:
             raise FuzzyError(f"{name} must be a whole number of at least {least}, not {count!r}.")
     x = x.detach().cpu().double()
     y = y.cpu().long()
     if x.dim() != 2 or not x.numel() or y.shape != x.shape[:1] or y.min() < 0 or not y.bincount().all():
         raise FuzzyError("x must be (rows, features), and y one class for each row, numbered from 0 with none unused.")
-    names = input_names or default_names("x", x.shape[1])
-    fills = bool(x.isnan().any())
-    with np.errstate(over="ignore"):  # a column whose medians overflow is refused by name
-        inputs = [
-            column_variable(name, column, fills=fills, classes=y.numpy())[0]
-            for name, column in zip(names, x.T.numpy(), strict=True)
-        ]
-    x = x.where(~x.isnan(), x.new_tensor([variable.default or 0.0 for variable in inputs]))
-    x = x.clamp(*x.new_tensor([variable.range for variable in inputs]).T)
-    whole = min(variable.range[0] for variable in inputs), max(variable.range[1] for variable in inputs)
-    inputs = [size_terms(replace(v, range=whole) if universe == "shared" else v, terms) for v in inputs]
-    centres = class_centres(x, y, clusters, seed)
-    named = torch.stack([memberships(v, centres[:, f]).argmax(-1) for f, v in enumerate(inputs)], 1)
-    table = _decision_table(x, y, centres, named)
-    output = output or Variable.categorical("class", map(str, range(len(centres))))
-    reduct = features = tuple(range(len(inputs)))
-    rules = table.without_conflicts()
-    if reduce:
-        rows = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))[:MAX_SCORED_ROWS]
-        degrees = torch.stack([memberships(v, x[rows, f]).T for f, v in enumerate(inputs)]).float()
-        scorer = AccuracyScorer(degrees, y[rows], len(centres))
-        reduct, features = _choose_features(table, scorer, extend=extend)
-        rules = table.restricted(features).without_conflicts()
-        editor = RuleEditor(scorer, rules.reduced_values(RuleEditor(scorer, rules).accept))
-        for row in reversed(range(len(editor.table))):
-            editor.accept(row, None)
-        rules = editor.table.take(editor.kept)
-    return RoughFit(tuple(inputs), output, centres, table, reduct, features, rules)
+    inputs, x = _inputs(x, y, input_names or default_names("x", x.shape[1]), terms, universe)
+    classes = int(y.max()) + 1
+    shuffled = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))
+    sample = shuffled[:MAX_SCORED_ROWS]
+    degrees = torch.stack([memberships(v, x[sample, f]).T for f, v in enumerate(inputs)])
+    rows = Rows(degrees.float().numpy(), y[sample].numpy(), classes)
+    # Of equally common combinations the first stay, and a sorted table's first rows are no fair sample.
+    order = shuffled.numpy() if extend else np.arange(len(x))
+
+    def clustered(count: int) -> _Clustering:
+        centres = class_centres(x, y, count, seed)
+        values = _nearest_terms(x, y, centres, inputs)
+        return _Clustering(centres, tabulate(values[order], y.numpy()[order]), values[sample.numpy()])
+
+    def credit(clustering: _Clustering) -> float:
+        rules = HeldOut.of(clustering.table, rows, clustering.values)
+        return rules.credit(rules.scores())
+
+    centres, table, values = max(map(clustered, counts), key=credit)
+    if not reduce:
+        reduct, rules = table.features, table.without_conflicts()
+    elif extend:
+        reduct, rules = reduce_to_needed(table, rows, values)
+    else:
+        reduct, rules = reduce_as_published(table, rows)
+    output = output or Variable.categorical("class", map(str, range(classes)))
+    return RoughFit(tuple(inputs), output, centres, table, reduct, rules.features, rules)

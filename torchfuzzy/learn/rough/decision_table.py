@@ -10,6 +10,7 @@ from torchfuzzy.errors import FuzzyError
 
 ANY = -1
 EXACT_FEATURES = 16
+MAX_TABLE_ROWS = 400
 _GREEDY_STARTS = 24
 
 
@@ -46,6 +47,11 @@ class DecisionTable:
     def conditions(self) -> int:
         """The number of values other than -1."""
         return int((self.values != ANY).sum())
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        """The features that some row has a value of."""
+        return tuple(np.flatnonzero((self.values != ANY).any(0)).tolist())
 
     def take(self, rows: np.ndarray) -> DecisionTable:
         """Some of the rows."""
@@ -144,6 +150,16 @@ class DecisionTable:
             for own, decision in zip(table.values, table.decisions, strict=True)
         ]
         return table.take(np.flatnonzero(needed))
+
+
+def tabulate(values: np.ndarray, y: np.ndarray) -> DecisionTable:
+    """The distinct rows of ``values`` in each class: if there are very many, the commonest, in even shares."""
+    table = DecisionTable(values, y).restricted(range(values.shape[1]))
+    labels = np.unique(table.decisions)
+    rank = np.empty(len(table))
+    for label in labels:
+        rank[table.decisions == label] = np.arange((table.decisions == label).sum())
+    return table.take(np.sort(np.argsort(rank, kind="stable")[: max(MAX_TABLE_ROWS, len(labels))]))
 
 
 def _greedy_cover(entries: np.ndarray, chosen: list[int]) -> tuple[int, ...]:

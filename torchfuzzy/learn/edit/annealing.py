@@ -230,7 +230,8 @@ def anneal(
                 undo()
                 relocated = []
         kinds = _drawn_moves(model, names, (schedule or Schedule).moved, generator, draws)
-        if not kinds and "relocation" not in names:
+        has_terms = "input_terms" in names and model.vectors.inputs is not None
+        if not kinds and not has_terms and "relocation" not in names:
             raise FuzzyError(f"The model has no {' and no '.join(MOVES[name] for name in names)}. Choose other moves.")
         turns = [_turns(kind) for kind in kinds]
 

@@ -44,7 +44,9 @@ def own_layout(model: Mamdani) -> Layout | None:
         return None
     rules = runtime.system.rules
     uses = Counter((c.variable, c.term) for rule in rules for c in rule.conditions + rule.conclusions)
-    terms, values, is_movable = [], [], []
+    terms: list[list[list[int]]] = []
+    values: list[list[list[int]]] = []
+    is_movable = []
     for rule in (rules[place] for place in places):
         keys = {c.variable: (c.variable, c.term) for c in rule.conditions + rule.conclusions if c.is_plain}
         if not len(keys) == rule.size == model.in_features + model.out_features:

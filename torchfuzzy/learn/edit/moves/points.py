@@ -85,4 +85,4 @@ class PointMove:
         vectors = self._model.vectors.detached()
         raw = getattr(vectors, self._side)
         raw[places.to(raw.device)] = (drawn[self._is_point] - self._bank.decoder.start[places]).to(raw)
-        self._model.assign(vectors._replace(**{"inputs": None, "outputs": None, "weights": None, self._side: raw}))
+        self._model.assign(vectors)

@@ -165,7 +165,7 @@ class ConditionMove(_Wording):
         conditions = rule.conditions
         named = {condition.variable for condition in conditions}
         can_grow = rule.is_conjunction and len(conditions) < self._most
-        subjects = {
+        subjects: dict[str, Sequence[Condition | str]] = {
             "change": [condition for condition in conditions if self._has_choice(condition)],
             "add": [name for name in self._inputs if can_grow and name in self._terms and name not in named],
             "drop": conditions if rule.is_conjunction and len(conditions) > 1 else (),

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_wine, make_friedman1
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import torchfuzzy as fz
 from torchfuzzy import learn
@@ -21,16 +22,13 @@ def test_reduction_finds_two_features_that_only_matter_together():
     assert learner.score(x[600:], y[600:]) > 0.95
 
 
-def test_reduction_keeps_many_weak_features():
-    rng = np.random.default_rng(0)
-    y = np.arange(1200) % 40
-    x = rng.normal(size=(40, 30))[y] + rng.normal(size=(1200, 30))
-    y = y % 2
-    whole, reduced = (
-        RoughFuzzyClassifier(reduce=reduce, random_state=0).fit(x[:200], y[:200]).score(x[200:], y[200:])
-        for reduce in (False, True)
-    )
-    assert reduced >= whole - 0.04 > 0.8
+def test_reduction_keeps_the_accuracy_that_the_papers_loses():
+    def accuracy(**settings):
+        folds = StratifiedKFold(5, shuffle=True, random_state=0)
+        learner = RoughFuzzyClassifier(random_state=0, **settings)
+        return cross_val_score(learner, *load_wine(return_X_y=True), cv=folds).mean()
+
+    assert accuracy() >= accuracy(reduce=False) - 0.04 > accuracy(extend=False)
 
 
 def test_refit_is_the_least_squares_solution():

@@ -7,6 +7,7 @@ nav:
       - command-line.md
       - report.md
       - systems.md
+      - tuning.md
       - layers.md
       - lightning.md
       - formats.md
@@ -14,6 +15,7 @@ nav:
       - pictures.md
       - moving.md
   - Methods:
+      - annealing.md
       - ssf.md
       - similarity.md
       - rough.md

@@ -21,7 +21,8 @@ DELAYED = {"start": (0, 0, 0), "interpolated": (0, 0.5, 1), "end": (1, 1, 1)}
 def mackey_glass(before: float, delayed: str) -> tuple[Tensor, Tensor]:
     """x(t − 18), x(t − 12), x(t − 6) and x(t), and the target x(t + 6), for t from 118 to 1117.
 
-    ``x′ = 0.2 x(t − 17) / (1 + x(t − 17)¹⁰) − 0.1 x`` by Runge-Kutta at step 0.1, from x(0) = 1.2, and ``before`` until then.
+    ``x′ = 0.2 x(t − 17) / (1 + x(t − 17)¹⁰) − 0.1 x`` by Runge-Kutta at step 0.1.
+    x(0) is 1.2, and ``before`` until then.
     """
     step = 0.1
     series = [before] * 170 + [1.2]

@@ -73,6 +73,7 @@ def fit(
     ordered: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=A,B", help="A column's categories, lowest first. Repeatable.")
     ] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Solve ssf's conclusions by least squares.")] = False,
     seed: Seed = 0,
     columns: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use only these inputs.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
@@ -94,7 +95,9 @@ def fit(
     """Learn or tune rules, print them with a held-out score, and save them."""
     check_output(out, data, *([source] if source else []))
     options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
-    learner = LearnerOptions(max_rules, max_conditions, loss, quantile, class_weight, increasing, decreasing, ordered)
+    learner = LearnerOptions(
+        max_rules, max_conditions, loss, quantile, class_weight, increasing, decreasing, ordered, refit or None
+    )
     if source is not None:
         _refuse("does not go with --from", method=method, task=task, **learner.given())
         _refuse("does not go with --from", columns=columns, drop=drop, categorical=categorical)

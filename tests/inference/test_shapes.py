@@ -110,8 +110,12 @@ def test_tuning_leaves_frozen_terms_and_rules_alone(method):
 
 
 def test_a_maximum_asks_for_annealing():
+    x = uniform(9, 1)
     with pytest.raises(fz.FuzzyError, match="annealing"):
-        learn.tune(FORMS["maximum"](), uniform(9, 1), uniform(9, 1))
+        learn.tune(FORMS["maximum"](), x, x, "gradient")
+    history = learn.tune(FORMS["maximum"](), x, x)
+    assert history == learn.tune(FORMS["maximum"](), x, x, "annealing")
+    assert min(history) < history[0]
 
 
 @pytest.mark.parametrize("implication", ["min", "product"])

@@ -1,6 +1,5 @@
 """The callback that anneals. It takes the arguments of :class:`FuzzyCallback` too."""
 
-import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from torchfuzzy import learn
-from torchfuzzy.callbacks.base import FuzzyCallback, _fuzzy_callbacks
+from torchfuzzy.callbacks.base import FuzzyCallback
 from torchfuzzy.callbacks.probe import Probe, Score
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.learn.edit.annealing import checked_moves
@@ -134,16 +133,9 @@ class SimulatedAnnealing(FuzzyCallback):
             "relocated": list(found.relocated),
         }
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        super().on_train_end(trainer, pl_module)
+    def needs_closing_edit(self, earlier: list[dict[str, Any]]) -> bool:
         # Relocation is quick, and its refit takes the noise of the last gradient steps out of the conclusions.
-        last = {record["layer"]: record for record in self.history}
-        for name, layer in self._layers(pl_module).items():
-            record = last.get(name, {})
-            if self.start_epoch is None and record.get("moves") == ["relocation"] and not record["closing"]:
-                if not any(name in other._before_closing for other in _fuzzy_callbacks(trainer)):
-                    self._before_closing[name] = copy.deepcopy(layer.state_dict())
-                self._act(trainer, pl_module, name, layer, closing=True)
+        return not earlier or (earlier[-1].get("moves") == ["relocation"] and not earlier[-1]["closing"])
 
     def _act(self, trainer: Trainer, module: LightningModule, name: str, layer: Mamdani, *, closing: bool) -> None:
         count = len(self.history)

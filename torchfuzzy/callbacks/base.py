@@ -86,6 +86,10 @@ class FuzzyCallback(Callback):
         """A line about one of :attr:`history`'s records for Lightning's console log, or ``None`` for no line."""
         return None
 
+    def needs_closing_edit(self, earlier: list[dict[str, Any]]) -> bool:
+        """Whether the run ends with an edit of the layer that has these records. By default, if it has had none."""
+        return not earlier
+
     @cached_property  # Lightning reads it at every hook.
     def _settings_key(self) -> str:
         settings = {
@@ -188,7 +192,7 @@ class FuzzyCallback(Callback):
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for name, layer in self._layers(pl_module).items():
-            if self.start_epoch is not None or any(record["layer"] == name for record in self.history):
+            if self.start_epoch is not None or not self.needs_closing_edit(self._of_layer(name)):
                 continue
             # The first callback to close a layer keeps the state that a longer run would have gone on from.
             if not any(name in other._before_closing for other in _fuzzy_callbacks(trainer)):
@@ -205,8 +209,11 @@ class FuzzyCallback(Callback):
         changes = sum(record["changes"] for record in self._of_this_epoch(trainer, name))
         return {f"{prefix}/rules": float(layer.active.sum()), f"{prefix}/changes": float(changes)}
 
+    def _of_layer(self, name: str) -> list[dict[str, Any]]:
+        return [record for record in self.history if record["layer"] == name]
+
     def _of_this_epoch(self, trainer: Trainer, name: str) -> list[dict[str, Any]]:
-        return [r for r in self.history if (r["layer"], r["epoch"]) == (name, trainer.current_epoch)]
+        return [record for record in self._of_layer(name) if record["epoch"] == trainer.current_epoch]
 
     def _act_if_due(self, trainer: Trainer, module: LightningModule) -> None:
         for name, layer in self._layers(module).items():
@@ -230,7 +237,7 @@ class FuzzyCallback(Callback):
     def _act(self, trainer: Trainer, module: LightningModule, name: str, layer: Mamdani, *, closing: bool) -> None:
         before = {parameter: parameter.detach().clone() for parameter in layer.parameters()}
         rules = int(layer.active.sum())
-        self._earlier = [record for record in self.history if record["layer"] == name]
+        self._earlier = self._of_layer(name)
         with all_or_nothing(layer), preserving_state(module):
             probe = Probe(trainer, module, layer, self._batches(trainer), self.loss, self.max_rows)
             if not probe.calls_layer:

@@ -460,3 +460,22 @@ def test_training_on_one_row_at_a_time_finds_the_ranges(shape):
     for row in X:
         assert layer(row).isfinite().all()
     assert 16_000 <= layer.inputs[0].range[0] < 17_000 < 23_000 < layer.inputs[0].range[1] <= 24_000
+
+
+def test_a_needed_condition_is_not_lost_to_a_second_one_on_the_same_input():
+    """The error asks for "income is medium" too, but a slot that chose it would only drop "rate is high"."""
+    layer = fresh("triangle", rules=1)
+    learn.start_from_data(layer, X)
+    premise = Clause("and", (Condition("income", "medium", relation="at least"), Condition("rate", "high")))
+    *starts, rule = layer.runtime.system.rules
+    layer.rewire([*starts, Rule(premise, rule.conclusions)])
+    with torch.no_grad():
+        layer.output_terms.fill_(0.3)
+        layer.choices.clamp_(min=-0.01)
+        income = (X[:, :1] - X[:, 0].min()) / 8000
+        wanted = layer(X) - (income - 0.5).relu()
+    mse_loss(layer(X), wanted).backward()
+    second_slot = layer.choices.grad[1, 0]
+    on_income, on_nothing = second_slot[:-1:3], second_slot[-1]
+    assert on_nothing >= 0
+    assert (on_income >= 0).all()

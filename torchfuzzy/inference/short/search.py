@@ -67,10 +67,14 @@ def _costs(
 
     stakes = sizes * (CHANGE_PRICE / rows)
     is_named = form.input_of[chosen] == form.input_of[: form.inputs]
-    prices = (reach.square() * stakes).where(is_named | ~is_named.any(0), REPEAT_PRICE)
-    costs[..., :-1].unflatten(2, (-1, form.inputs)).add_(prices.unsqueeze(2))
+    is_free = is_named | ~is_named.any(0)
+    prices = (reach.square() * stakes).where(is_free, REPEAT_PRICE)
+    of_conditions = costs[..., :-1].unflatten(2, (-1, form.inputs))
+    of_conditions.add_(prices.unsqueeze(2))
     # How much the firing changes is known for "any", so a condition that is nearly always true goes cheaply.
     costs[..., -1].addcmul_(torch.linalg.vector_norm(others - firing, dim=2).square(), stakes.T, value=2)
+    # A rule names an input once. So a slot that takes another slot's input drops a condition, and must pay for that.
+    of_conditions.clamp_min_(costs[..., -1:].masked_fill(is_free, -torch.inf).unsqueeze(2))
     return costs.scatter_(2, chosen, 0.0)
 
 

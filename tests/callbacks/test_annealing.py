@@ -93,3 +93,15 @@ def test_a_loss_with_no_gradient_moves_terms_in_place_of_relocating():
     assert annealing.history[0]["moves"] == ["input_terms"]
     with pytest.raises(fz.FuzzyError, match="gradient, and there is none"):
         fit(Net(), SimulatedAnnealing(moves="relocation", loss=mistakes))
+
+
+def test_the_console_log_tells_what_an_edit_did(monkeypatch):
+    monkeypatch.setattr("torchfuzzy.callbacks.base.rank_zero_info", (lines := []).append)
+    x, y, layer = bump_and_layer(2)
+    before = (layer(x) - y).square().mean().item()
+    trainer(annealing := SimulatedAnnealing(start_epoch=0)).fit(RegressionTask(layer, lr=0), loader(x, y))
+    after = (layer(x) - y).square().mean().item()
+    assert lines[0].startswith("Epoch 0, model: Annealed, and relocated")
+    assert lines[0].endswith(f"The loss went from {before:.4g} to {after:.4g}.")
+    scored = annealing.history[0] | {"loss_before": -0.5, "loss": -0.75, "relocated": []}
+    assert SimulatedAnnealing(score=max).summary(scored) == "Annealed. The score went from 0.5 to 0.75."

@@ -111,3 +111,9 @@ def test_the_origin_of_an_input_does_not_matter():
 def test_a_huge_grid_is_refused():
     with pytest.raises(fz.FuzzyError, match=r"2,048 rules.*start='clusters'"):
         learn.anfis(torch.rand(20, 11), torch.rand(20), "grid")
+
+
+@pytest.mark.parametrize(("given", "rules"), [({}, 8), ({"rules": 3}, 3), ({"terms": 3}, 27)])
+def test_anfis_starts_as_the_size_that_is_given_asks(given, rules):
+    x = uniform(60, 3).numpy()
+    assert len(ANFISRegressor(steps=0, random_state=0, **given).fit(x, x.sum(1)).model_.rules) == rules

@@ -11,7 +11,7 @@ from torchfuzzy import learn
 from torchfuzzy.callbacks.base import FuzzyCallback
 from torchfuzzy.callbacks.probe import Probe, Score
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.learn.edit.annealing import checked_moves
+from torchfuzzy.learn.edit.annealing import check_schedule, checked_moves
 from torchfuzzy.learn.edit.moves.own_terms import own_layout
 from torchfuzzy.nn import Mamdani
 
@@ -66,6 +66,7 @@ class SimulatedAnnealing(FuzzyCallback):
         **shared: Any,
     ) -> None:
         super().__init__(**shared)
+        check_schedule(schedule)
         self.schedule = schedule
         self.moves = None if moves is None else checked_moves(moves)
         self.score = score
@@ -132,6 +133,14 @@ class SimulatedAnnealing(FuzzyCallback):
             "moves": moves,
             "relocated": list(found.relocated),
         }
+
+    def summary(self, record: dict[str, Any]) -> str | None:
+        if not record["changes"]:
+            return None
+        count = len(record["relocated"])
+        done = f"Annealed, and relocated {count} rule{'s' * (count > 1)}." if count else "Annealed."
+        measure, sign = ("loss", 1) if self.score is None else ("score", -1)
+        return f"{done} The {measure} went from {sign * record['loss_before']:.4g} to {sign * record['loss']:.4g}."
 
     def needs_closing_edit(self, earlier: list[dict[str, Any]]) -> bool:
         # Relocation is quick, and its refit takes the noise of the last gradient steps out of the conclusions.

@@ -12,9 +12,10 @@ class ANFISRegressor(RuleRegressor):
     """Jang's ANFIS, for numeric inputs: rules with linear conclusions; see :func:`torchfuzzy.learn.anfis`.
 
     Args:
-        start: ``"grid"`` or ``"clusters"``. ``"auto"`` takes the grid if that has at most 16 rules.
-        terms: Bells on each input of the grid.
-        rules: The number of clusters.
+        start: ``"grid"`` or ``"clusters"``. ``"auto"`` takes the grid if only ``terms`` is given, clusters if only
+            ``rules`` is, and otherwise the grid if that has at most 16 rules.
+        terms: Bells on each input of the grid, 2 by default.
+        rules: The number of clusters, 6 by default.
         steps: The most steps of tuning.
         random_state: The seed of the clusters.
 
@@ -25,7 +26,13 @@ class ANFISRegressor(RuleRegressor):
     """
 
     def __init__(
-        self, start: str = "auto", *, terms: int = 2, rules: int = 6, steps: int = 300, random_state: Any = None
+        self,
+        start: str = "auto",
+        *,
+        terms: int | None = None,
+        rules: int | None = None,
+        steps: int = 300,
+        random_state: Any = None,
     ) -> None:
         self.start = start
         self.terms = terms

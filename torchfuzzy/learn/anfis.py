@@ -20,6 +20,8 @@ from torchfuzzy.spec import Bell, Clause, Condition, Gaussian, Linear, Rule, Ter
 from torchfuzzy.spec.names import ordered_names, rounded_range, value_name
 
 MAX_RULES = 1024
+_DEFAULT_TERMS = 2
+_DEFAULT_RULES = 6
 _SMALL_GRID = 16
 _CLUSTERED_ROWS = 8192
 _MARGIN = 0.25
@@ -96,8 +98,8 @@ def anfis(
     y: Tensor,
     start: str = "auto",
     *,
-    terms: int = 2,
-    rules: int = 6,
+    terms: int | None = None,
+    rules: int | None = None,
     steps: int = 300,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
@@ -109,9 +111,10 @@ def anfis(
     Args:
         x: Inputs, ``(rows, inputs)``.
         y: Targets, ``(rows,)`` or ``(rows, outputs)``.
-        start: ``"grid"`` or ``"clusters"``. ``"auto"`` takes the grid if that has at most 16 rules.
-        terms: Bells on each input of the grid.
-        rules: The number of clusters.
+        start: ``"grid"`` or ``"clusters"``. ``"auto"`` takes the grid if only ``terms`` is given, clusters if only
+            ``rules`` is, and otherwise the grid if that has at most 16 rules.
+        terms: Bells on each input of the grid, 2 by default.
+        rules: The number of clusters, 6 by default.
         steps: The most steps of tuning.
         input_names: The columns' names.
         output_names: The targets' names.
@@ -119,6 +122,10 @@ def anfis(
         progress: Called with the share of the work that is done.
     """
     check_choice("start", start, ("auto", "grid", "clusters"))
+    if start == "auto" and (terms is None) != (rules is None):
+        start = "clusters" if terms is None else "grid"
+    terms = _DEFAULT_TERMS if terms is None else terms
+    rules = _DEFAULT_RULES if rules is None else rules
     if not isinstance(rules, Integral) or not 1 <= rules <= MAX_RULES:
         raise FuzzyError(f"rules must be a whole number from 1 to {MAX_RULES:,}, not {rules!r}.")
     partition = even_partition(x, terms, input_names)

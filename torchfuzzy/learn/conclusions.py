@@ -13,6 +13,7 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import TermBank
+from torchfuzzy.learn.checks import check_tensors, target_columns
 from torchfuzzy.learn.ranks import total
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import Condition, Effect, Linear
@@ -169,13 +170,14 @@ def fit_conclusions(
         free: Which of ``model.vectors.outputs`` may change. By default all.
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
+    check_tensors(x=x, y=y)
     x = x.reshape(-1, model.in_features).to(model.device)
     blocks = linear_form(model, x[:1], free)
     if blocks is None:
         return False
-    if y.numel() != len(x) * model.out_features or not ridge > 0:
-        raise FuzzyError(f"{len(x)} rows need {len(x)} × {model.out_features} targets, and ridge must be above 0.")
-    y = y.reshape(len(x), model.out_features)
+    if not ridge > 0:
+        raise FuzzyError(f"ridge must be above 0, not {ridge}.")
+    y = target_columns(y, len(x), model.out_features)
     # For each block, [design, errors]ᵀ @ [design, errors] as far as the normal equations need it.
     sums = [b.design.new_zeros(b.design.shape[1], b.design.shape[1] + len(b.columns)) for b in blocks]
     size = max(1, _NUMBERS_AT_ONCE // (len(model.active) + sum(map(len, sums))))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.learn.checks import check_tensors, target_columns
 from torchfuzzy.learn.edit.annealing import Progress
 from torchfuzzy.nn import Mamdani
 
@@ -17,11 +18,11 @@ def data_loss(model: Mamdani, x: Tensor, y: Tensor) -> Tensor:
     costs as much as an error of the whole range.
     """
     outputs = model.written.system.outputs
-    if y.numel() != len(x) * len(outputs):
-        raise FuzzyError(f"{len(x)} rows need {len(x)} × {len(outputs)} targets, not {tuple(y.shape)}.")
+    check_tensors(x=x, y=y)
+    y = target_columns(y, len(x), len(outputs))
     results = model(x).split([output.columns for output in outputs], 1)
     losses = []
-    for output, result, target in zip(outputs, results, y.reshape(len(x), -1).T.unsqueeze(2), strict=True):
+    for output, result, target in zip(outputs, results, y.T.unsqueeze(2), strict=True):
         if output.is_categorical:
             losses.append(-(result.nan_to_num(0.0).gather(1, target.long()) + 1e-4).log().mean())
         else:
@@ -45,6 +46,8 @@ def descend(
 
     Returns the loss on all rows at the start and after every tenth of the steps. ``hold`` runs after each step.
     """
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise FuzzyError("None of the model's parameters requires a gradient. Call model.requires_grad_() first.")
     optimizer = torch.optim.Adam(model.parameters(), lr)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, max(1, steps))
     generator = torch.Generator().manual_seed(seed)

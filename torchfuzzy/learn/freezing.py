@@ -63,6 +63,9 @@ def frozen_bounds(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freez
     rules = []
     for entry in freeze:
         variable, *terms = (entry,) if isinstance(entry, str) else entry
+        owners = [name for name in names if variable in names[name]]
+        if isinstance(entry, str) and entry not in names and owners:
+            raise FuzzyError(f"{entry!r} is a term. Give it with its variable, as freeze=[({owners[0]!r}, {entry!r})].")
         check_choice("variable", variable, names)
         for term in terms or names[variable]:
             check_choice(f"term of {variable!r}", term, names[variable])

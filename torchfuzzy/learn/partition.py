@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError
+from torchfuzzy.learn.checks import check_tensors
 from torchfuzzy.limits import MAX_SPAN, MIN_SPAN
 from torchfuzzy.spec import Term, Trapezoid, Triangle, Variable
 from torchfuzzy.spec.names import default_names, ordered_names, rounded, rounded_range
@@ -169,6 +170,7 @@ def even_partition(
     >>> even_partition(torch.tensor([[0.0, 0.0], [3.0, 1.0], [10.0, 1.0]]), 3).centres.tolist()
     [[0.0, 5.0, 10.0], [0.0, 1.0, inf]]
     """
+    check_tensors(x=x)
     if x.dim() != 2 or not x.numel():
         raise FuzzyError(f"The table is empty: it has shape {tuple(x.shape)}, and needs rows and columns.")
     counts = _term_counts(default_terms(*x.shape) if terms is None else terms, x.shape[1])

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.tracing import has_float64
+from torchfuzzy.learn.checks import tuning_rows
 from torchfuzzy.learn.conclusions import fit_conclusions
 from torchfuzzy.learn.descent import data_loss, descend
 from torchfuzzy.learn.edit.annealing import Progress, anneal
@@ -121,8 +122,8 @@ def tune(
 
     Args:
         model: Any model.
-        x: Inputs, ``(rows, inputs)``.
-        y: Targets, ``(rows, outputs)``.
+        x: Inputs, ``(rows, inputs)``. A row is left out if it has a gap that the model cannot fill.
+        y: Targets, ``(rows, outputs)``, with a class as its number.
         method: ``"auto"``; ``"gradient"``, for Adam alone; ``"annealing"`` of the input terms; or ``"both"``:
             annealing, and then Adam.
         freeze: Variables by name, or ``(variable, term)`` pairs, that stay as they are. So do points shared with them.
@@ -132,8 +133,7 @@ def tune(
         progress: Called with the share of the work that is done.
     """
     check_choice("method", method, METHODS)
-    if not len(x) or not y.isfinite().all():
-        raise FuzzyError("Tuning needs rows, each with a finite target.")
+    x, y = tuning_rows(model, x, y)
     _check_that_rules_fire(model, x)
     if method in ("gradient", "both") and not _has_gradient(model):
         raise FuzzyError("This model's outputs have no gradient. Tune it with method='annealing'.")

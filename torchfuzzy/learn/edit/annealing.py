@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.learn.edit.editing import Loss, all_or_nothing
+from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, check_loss
 from torchfuzzy.learn.edit.moves.points import PointMove, drawn_centres
 from torchfuzzy.learn.edit.moves.points import neighbours as neighbours
 from torchfuzzy.learn.edit.moves.relocation import relocate
@@ -150,6 +151,12 @@ def anneal_centres(
     return Annealed(*_metropolis(centres, loss(centres), draw, schedule, generator, progress))
 
 
+def check_schedule(schedule: object) -> None:
+    """Refuse moves that stand in the schedule's place."""
+    if not isinstance(schedule, Schedule | None):
+        raise FuzzyError(f"schedule must be a learn.Schedule, not {schedule!r}. Give the moves by name, as moves=.")
+
+
 def checked_moves(moves: str | Iterable[str]) -> list[str]:
     """One kind of move or several, as a list in the order of :data:`MOVES`."""
     names = [moves] if isinstance(moves, str) else list(moves)
@@ -210,6 +217,8 @@ def anneal(
             every rank the same number.
         progress: Called with the share of the work that is done.
     """
+    check_loss(loss)
+    check_schedule(schedule)
     names = checked_moves(moves)
     if "relocation" in names and (x is None or y is None):
         raise FuzzyError("Relocation looks for the rows where the error is, so it needs x= and y=.")
@@ -252,5 +261,7 @@ def anneal(
         least = _LEAST_SCALE * abs(held) if rewords else 0.0
         restore, best_loss, losses = _metropolis(model.bookmark(), held, draw, schedule, generator, progress, least)
         restore()
+    if not math.isfinite(best_loss):
+        warnings.warn("The loss was never finite, so nothing changed. Look for rows that give NaN.", stacklevel=3)
     centres = PointMove(model, "inputs", None, generator).centres()
     return Annealed(centres, best_loss, history + losses, tuple(relocated))

@@ -7,10 +7,17 @@ from contextlib import contextmanager
 from torch import Tensor
 
 from torchfuzzy.analysis.support import complete_rows
+from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import Mamdani
 
 type Loss = Callable[[], float]
 """Scores a model as it stands."""
+
+
+def check_loss(loss: Loss) -> None:
+    """Refuse a loss that has been worked out already."""
+    if not callable(loss):
+        raise FuzzyError("loss must be a function, so that it can score each candidate. Write lambda: in front of it.")
 
 
 def within(value: float, before: float, tolerance: float) -> bool:

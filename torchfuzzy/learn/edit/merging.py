@@ -9,6 +9,7 @@ from torch import Tensor
 
 from torchfuzzy.analysis.support import complete_rows
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.checks import check_tensors, target_columns
 from torchfuzzy.learn.conclusions import fit_conclusions
 from torchfuzzy.learn.edit.editing import Loss, all_or_nothing, within
 from torchfuzzy.learn.edit.merge_candidates import similar_pairs, similar_terms, twins
@@ -108,6 +109,7 @@ def _refit(model: Mamdani, x: Tensor, y: Tensor, distributed: bool) -> None:
 
 def _complete(model: Mamdani, x: Tensor, y: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """The rows that have no gap the model cannot fill, on its device, and their targets."""
+    check_tensors(x=x)
     x = x.reshape(-1, x.shape[-1])
     is_complete = complete_rows(model, x)
     if y is None:
@@ -117,7 +119,7 @@ def _complete(model: Mamdani, x: Tensor, y: Tensor | None) -> tuple[Tensor, Tens
             f"y must be a tensor of {len(x)} rows × {model.out_features} outputs. "
             "For class labels, leave y out and give loss."
         )
-    return x[is_complete].to(model.device), y.reshape(len(x), model.out_features).cpu()[is_complete.cpu()]
+    return x[is_complete].to(model.device), target_columns(y, len(x), model.out_features).cpu()[is_complete.cpu()]
 
 
 def check_settings(method: str, threshold: float, term_threshold: float | None, min_rules: int | None) -> None:

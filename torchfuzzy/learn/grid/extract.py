@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.checks import check_tensors
 from torchfuzzy.learn.grid.cells import Contributions, contributions, strides
 from torchfuzzy.learn.partition import Partition, check_scale
 from torchfuzzy.learn.ranks import gathered
@@ -71,6 +72,7 @@ def rules_from_sums(cells: Tensor, sums: Tensor, rows: int) -> CellRules:
 
 def as_targets(y: Tensor, x: Tensor) -> Tensor:
     """``y`` as ``(outputs, rows)`` in float64, on the device of ``x``."""
+    check_tensors(y=y)
     if len(y) != len(x):
         raise FuzzyError(f"There are {len(x)} rows of inputs but {len(y)} targets.")
     if not y.isfinite().all():

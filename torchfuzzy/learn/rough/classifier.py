@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.learn.checks import check_tensors
 from torchfuzzy.learn.cmeans import cmeans
 from torchfuzzy.learn.partition import column_variable
 from torchfuzzy.learn.rough.decision_table import ANY, DecisionTable, tabulate
@@ -154,6 +155,7 @@ def rough_classifier(
     for name, count, least in (("terms", terms, 2), ("clusters", counts[0], 1)):
         if not isinstance(count, int | np.integer) or count < least:
             raise FuzzyError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    check_tensors(x=x, y=y)
     x = x.detach().cpu().double()
     y = y.cpu().long()
     if x.dim() != 2 or not x.numel() or y.shape != x.shape[:1] or y.min() < 0 or not y.bincount().all():

@@ -266,6 +266,11 @@ def test_other_precisions_predict_train_and_print(layer, shape, dtype, gap):
     assert error(train(fresh(shape, dtype=dtype), 60, x=x), x) < Y.var(0).mean() / 3
 
 
+def test_importing_the_layers_leaves_the_compiler_unloaded():
+    code = "import sys, torchfuzzy.nn; print('torch._dynamo' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"
+
+
 def test_a_narrow_range_survives_bfloat16(shape):
     layer = fresh(shape).eval()
     x = 20_000 + 10 * UNIT

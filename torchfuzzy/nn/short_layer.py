@@ -131,8 +131,10 @@ class ChoosingRules(Mamdani):
         """The outputs for ``x``. In training mode, with gradients on, the inputs' ranges learn from it too."""
         return by_rows(self._infer, x, self.written.system, self.dtype)
 
-    @torch.compiler.disable
     def _firing(self, x: Tensor, kind: str, *, masked: bool = False) -> Tensor:
+        if torch.compiler.is_compiling():  # As a decorator, this would load the compiler with the library.
+            return torch.compiler.disable(self._firing)(x, kind, masked=masked)
+
         def firing(rows: Tensor) -> Tensor:
             knots = self._tables(rows.dtype).terms(self.input_terms.to(rows.dtype)).knots
             standard = self.ranges(rows).T.clamp(knots[0], knots[-1])

@@ -10,6 +10,7 @@ nav:
       - tuning.md
       - layers.md
       - lightning.md
+      - shipping.md
       - formats.md
       - export.md
       - pictures.md

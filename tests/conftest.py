@@ -21,6 +21,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)  # the workers already fill the cores
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
+    """Keep what ``fz.compile`` builds out of the user's cache."""
+    os.environ["TORCHFUZZY_CACHE"] = str(tmp_path_factory.mktemp("compiled"))
+
+
 @pytest.fixture(scope="session")
 def shared() -> Path:
     """The folder of reference tables and files, which is not part of the repository."""

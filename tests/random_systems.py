@@ -236,3 +236,29 @@ def sparse(
             conclusions = tuple(conclusion._replace(term="t0") for conclusion in conclusions)
         made.append(Rule(conditions, conclusions, "or" if either else "and", weight))
     return System(inputs, targets, made, **operators)
+
+
+def any_system(seed: int) -> System:
+    """A grid or a sparse system, with any shapes, layout, operators and defuzzifier. The usual ones are likelier."""
+    rng = np.random.default_rng(seed)
+    t_norms = ["product", "einstein", "bounded_difference", "drastic_product", "hamacher_product", "nilpotent_min"]
+    s_norms = ["probor", "einstein_sum", "bounded_sum", "drastic_sum", "hamacher_sum", "nilpotent_max"]
+    maxima = ["mean_of_maximum", "smallest_of_maximum", "largest_of_maximum"]
+
+    def one_of(*choices):
+        return choices[rng.integers(len(choices))]
+
+    options = {
+        "conjunction": one_of("min", "min", "product", one_of(*t_norms)),
+        "implication": one_of("min", "min", "product", one_of(*t_norms)),
+        "aggregation": one_of("max", "max", "sum", one_of(*s_norms)),
+        "defuzzifier": one_of("centroid", "centroid", "centroid", "center_average", "bisector", one_of(*maxima)),
+        "outputs": one_of((3,), (5,), (7,), (4, 2)),
+        "output_shape": one_of("mixed", *SHAPES),
+        "layout": one_of("even", "uneven", "loose", "deep", "nested", "overhang"),
+        "weights": one_of(False, True),
+    }
+    if rng.random() < 0.4:
+        sizes = one_of((3, 3), (7, 7), (9,), (5, 4, 6))
+        return grid(sizes, seed, even=False, keep=one_of(1.0, 0.7), **options)
+    return sparse(one_of(3, 8, 20, 40), seed, input_shape=one_of("mixed", *SHAPES), **options)

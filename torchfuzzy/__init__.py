@@ -39,6 +39,7 @@ from torchfuzzy.spec import (
 )
 
 if TYPE_CHECKING:
+    from torchfuzzy.io import compile as compile  # Not in __all__, where it would hide Python's own.
     from torchfuzzy.io import from_text, load, save
     from torchfuzzy.nn import Mamdani, MamdaniLayer
 
@@ -80,7 +81,10 @@ __all__ = [
     "save",
 ]
 
-_HOMES = {"Mamdani": "nn", "MamdaniLayer": "nn", "from_text": "io", "load": "io", "save": "io"}
+_HOMES = {
+    "Mamdani": "nn",
+    "MamdaniLayer": "nn",
+} | dict.fromkeys(["compile", "from_text", "load", "save"], "io")
 _MODULES = ("callbacks", "estimators", "functional", "learn", "metrics", "nn", "plot", "similarity", "task")
 
 
@@ -93,4 +97,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_MODULES, "__version__"]
+    return [*__all__, *_MODULES, "compile", "__version__"]

@@ -1,6 +1,6 @@
 """The library's own error, and help in wording it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -21,6 +21,11 @@ def suggest(name: str, options: Iterable[str]) -> str:
         return f" Did you mean {folded[nearest[0]]!r}?"
     listed = ", ".join(map(repr, known[:12])) + (", ..." if len(known) > 12 else "")
     return f" Choose from {listed}." if known else ""
+
+
+def alternatives(words: Sequence[str]) -> str:
+    """``a, b or c``."""
+    return f"{', '.join(words[:-1])} or {words[-1]}"
 
 
 def check_choice(what: str, value: str, options: Collection[str]) -> None:

@@ -1,13 +1,16 @@
-"""Writing a file so that a failure leaves the earlier one whole."""
+"""The suffixes of model files, and writing a file so that a failure leaves the earlier one whole."""
 
 import errno
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
+
+READ_SUFFIXES = (".json", ".fis", ".fll")
+WRITTEN_SUFFIXES = (*READ_SUFFIXES, ".c", ".sql", ".onnx")
 
 
 def _copy_access(source: Path, copy: Path) -> None:
@@ -52,3 +55,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Write each file by :func:`atomic_write`. None takes its place before all are written."""
+    with ExitStack() as stack:
+        for path, data in contents.items():
+            file = stack.enter_context(atomic_write(path))
+            file.buffer.write(data)
+            file.flush()

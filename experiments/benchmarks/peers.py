@@ -26,7 +26,7 @@ def columns(system: System, x):
     return {variable.name: x[:, index] for index, variable in enumerate(system.inputs)}
 
 
-def ferrifuzz(system: System, resolution: int) -> Predict:
+def ferrifuzz_engine(system: System, resolution: int):
     import ferrifuzz as ff
 
     def convert(variable: Variable):
@@ -45,7 +45,12 @@ def ferrifuzz(system: System, resolution: int) -> Predict:
         engine.add_input(convert(variable))
     engine.add_output(convert(output))
     engine.add_rules([str(rule) for rule in system.rules])
-    return lambda x: engine.compute_batch(columns(system, x))[output.name]
+    return engine
+
+
+def ferrifuzz(system: System, resolution: int) -> Predict:
+    engine = ferrifuzz_engine(system, resolution)
+    return lambda x: engine.compute_batch(columns(system, x))[system.outputs[0].name]
 
 
 def torch_fis_module(system: System, resolution: int) -> torch.nn.Module:

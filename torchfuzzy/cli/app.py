@@ -13,13 +13,26 @@ import typer
 import torchfuzzy as fz
 from torchfuzzy.cli.learner_options import LearnerOptions
 from torchfuzzy.cli.methods import DEFAULT_METHOD, METHODS, TASKS, check_options
-from torchfuzzy.cli.options import AsJson, Data, Dialect, Model, NoFallback, NoFill, Resolution, Seed, reads_table
-from torchfuzzy.cli.outputs import MODEL_SUFFIXES, check_output, check_text_output, writer_options
+from torchfuzzy.cli.options import (
+    AsJson,
+    Data,
+    Dialect,
+    Keep,
+    Model,
+    NoFallback,
+    NoFill,
+    Resolution,
+    Seed,
+    Table,
+    reads_table,
+)
+from torchfuzzy.cli.outputs import check_output, check_text_output, writer_options
 from torchfuzzy.cli.stopping import stopped_by_signals
 from torchfuzzy.cli.terminal import say
 from torchfuzzy.data.settings import ReadSettings
 from torchfuzzy.data.wording import TableWarning
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.files import READ_SUFFIXES
 
 app = typer.Typer(
     add_completion=False,
@@ -58,7 +71,7 @@ def _root(
 def fit(
     data: Data,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
-    out: Annotated[Path, typer.Option(metavar="MODEL.json", help="Where to save it: .json, .fis or .fll.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL.json", help="Where to save it: .json, or an export.")],
     method: Annotated[str | None, typer.Option(metavar="|".join(METHODS), help=f"{_METHODS}.")] = None,
     task: Annotated[str | None, typer.Option(metavar="|".join(TASKS), help="By default, told from the target.")] = None,
     max_rules: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most rules (auto: 20+).")] = None,
@@ -88,13 +101,17 @@ def fit(
     no_fallback: NoFallback = False,
     dialect: Dialect = None,
     resolution: Resolution = None,
+    table: Table = None,
+    keep: Keep = None,
     as_json: AsJson = False,
     *,
     settings: ReadSettings,
 ) -> None:
     """Learn or tune rules, print them with a held-out score, and save them."""
     check_output(out, data, *([source] if source else []))
-    options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
+    options = writer_options(
+        out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution, table=table, keep=keep
+    )
     learner = LearnerOptions(
         max_rules, max_conditions, loss, quantile, class_weight, increasing, decreasing, ordered, refit or None
     )
@@ -113,7 +130,7 @@ def fit(
     check_options(method, task, learner.given(), bool(categorical))
     if loss is not None:
         check_choice("loss", loss, _LOSSES)
-    if out.suffix.lower() != ".json":
+    if out.suffix.lower() in (".fis", ".fll"):
         options["fill"] = False  # the learner chose the fills unasked, and the notes list them
         if method == "rough" and not no_fallback:
             raise FuzzyError(f"{out} cannot hold the fallback of --method rough. Give --no-fallback, or save as .json.")
@@ -194,7 +211,7 @@ def report(
     *models, data = files
     if len(models) > 1:
         raise FuzzyError(f"report takes a model and a table, or a table alone, not {len(files)} files.")
-    if data.suffix.lower() in MODEL_SUFFIXES:
+    if data.suffix.lower() in READ_SUFFIXES:
         raise FuzzyError(f"{data} is a model. Give a table after it: report MODEL DATA --out {out}")
     check_output(out, *files)
     if out.suffix.lower() not in (".html", ".htm"):
@@ -222,10 +239,14 @@ def convert(
     no_fallback: NoFallback = False,
     dialect: Dialect = None,
     resolution: Resolution = None,
+    table: Table = None,
+    keep: Keep = None,
 ) -> None:
-    """Write a model in another format: .json, .fis or .fll."""
+    """Write a model in another format: .json, .fis, .fll, .c, .sql or .onnx."""
     check_output(out, model)
-    options = writer_options(out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution)
+    options = writer_options(
+        out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution, table=table, keep=keep
+    )
 
     from torchfuzzy.cli.commands.convert import run
 

@@ -15,7 +15,12 @@ Model = Annotated[Path, typer.Argument(help="A model file: .json, .fis or .fll."
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 NoFill = Annotated[bool, typer.Option("--no-fill", help="Export without the values that fill missing inputs.")]
 NoFallback = Annotated[bool, typer.Option("--no-fallback", help="Export without the fallback to the nearest rule.")]
-Dialect = Annotated[str | None, typer.Option(metavar="TOOL", help="Whose .fis: matlab (default), octave, fuzzylite.")]
+Dialect = Annotated[
+    str | None,
+    typer.Option(metavar="TOOL", help="For .fis: matlab (default), octave, fuzzylite. For .sql: sqlite (default), ..."),
+]
+Table = Annotated[str | None, typer.Option(metavar="NAME", help="The table that a .sql file reads (cases).")]
+Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A .sql file selects only these. Repeatable.")]
 Resolution = Annotated[int | None, typer.Option(min=2, metavar="N", help="Samples of an exact output in .fll (2000).")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds split and learner.")]
 

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.errors import FuzzyError, alternatives, check_choice
+from torchfuzzy.files import WRITTEN_SUFFIXES
 
-_OPTIONS = {".json": (), ".fis": ("fill", "fallback", "dialect"), ".fll": ("fill", "fallback", "resolution")}
-MODEL_SUFFIXES = tuple(_OPTIONS)
+_OPTIONS = {".fis": ("fill", "fallback", "dialect"), ".fll": ("fill", "fallback", "resolution")}
+_OPTIONS |= {".sql": ("table", "dialect", "keep")}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -30,23 +31,22 @@ def check_output(out: Path, *inputs: Path) -> None:
 
 def check_text_output(out: Path) -> None:
     """Refuse a name that promises another format than CSV or TSV."""
-    if out.suffix.lower() in (*MODEL_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
+    if out.suffix.lower() in (*WRITTEN_SUFFIXES, ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
         raise FuzzyError(f"--out {out}: predictions are written as text, so end the name with .csv or .tsv.")
 
 
-def writer_options(
-    out: Path, *, no_fill: bool, no_fallback: bool, dialect: str | None, resolution: int | None
-) -> dict[str, Any]:
+def writer_options(out: Path, *, no_fill: bool, no_fallback: bool, **given: Any) -> dict[str, Any]:
     """The options of ``save`` for these flags. Refuses an unknown format, and a flag that it has no use for."""
     suffix = out.suffix.lower()
-    if suffix not in _OPTIONS:
-        raise FuzzyError(f"Cannot write {out}: the suffix picks the format, so end the name with .json, .fis or .fll.")
-    if dialect is not None:
-        check_choice("dialect", dialect, ("matlab", "octave", "fuzzylite"))
+    if suffix not in WRITTEN_SUFFIXES:
+        endings = alternatives(WRITTEN_SUFFIXES)
+        raise FuzzyError(f"Cannot write {out}: the suffix picks the format, so end the name with {endings}.")
+    if given["dialect"] is not None and suffix == ".fis":
+        check_choice("dialect", given["dialect"], ("matlab", "octave", "fuzzylite"))
     options: dict[str, Any] = {name: False for name, off in (("fill", no_fill), ("fallback", no_fallback)) if off}
-    options |= {name: value for name, value in (("dialect", dialect), ("resolution", resolution)) if value}
+    options |= {name: value for name, value in given.items() if value}
     for name, value in options.items():
-        if name not in _OPTIONS[suffix]:
+        if name not in _OPTIONS.get(suffix, ()):
             raise FuzzyError(f"--{'no-' * (value is False)}{name} does not apply to a {suffix} file. Leave it out.")
     return options
 

@@ -18,6 +18,8 @@ def save(model: fz.Mamdani, out: Path, options: Mapping[str, Any]) -> None:
     with writing(out), warnings.catch_warnings():
         warnings.filterwarnings("ignore", CLAMP_WARNING)  # the notes say the same
         fz.save(model, out, **options)
+    if out.suffix.lower() not in (".fis", ".fll"):
+        return
     with out.open(encoding="utf-8") as file:
         for line in takewhile(lambda line: line.startswith(("#", "%")), file):
             if line[1:].startswith(" Note: "):
@@ -28,4 +30,5 @@ def run(source: Path, out: Path, options: Mapping[str, Any], *, exact: bool) -> 
     """Write the system in ``source`` in the format of ``out``."""
     model = fz.load(source, exact=exact)
     save(model, out, options)
-    say(f"Wrote {counted(len(model.rules), 'rule')} to {out}")
+    header = f", and its header to {out.with_suffix('.h')}" * (out.suffix.lower() == ".c")
+    say(f"Wrote {counted(len(model.rules), 'rule')} to {out}{header}")

@@ -148,7 +148,8 @@ class Arrangement(ConstantTables):
         self.leans = leans[sides]
         self.feet = feet[sides] + self.leans * self.floors.T
         self.integrals = SlabIntegrals(torch.cat([self.feet, self.feet + self.leans]), slab_formula().to(feet))
-        self.strongest = Strongest([slab.terms for slab in slabs])
+        self.members = [slab.terms for slab in slabs]
+        self.strongest = Strongest(self.members)
 
     def depths(self, w: Tensor) -> Tensor:
         """How deep each slab is filled, ``(slabs, batch)``."""

@@ -1,0 +1,251 @@
+"""The whole C file and its header."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from torchfuzzy.deploy.c.output_sets import needs_double, of_output_set
+from torchfuzzy.deploy.c.rules import Slots, fire_grid, fire_rules, grid_of
+from torchfuzzy.deploy.c.source import INDENT, Block, Entry, Row, Source
+from torchfuzzy.deploy.c.terms import Truths
+from torchfuzzy.deploy.c.text import Names, comment, function_name, wrapped
+from torchfuzzy.deploy.expressions import Expression, Value, make, symbol
+from torchfuzzy.deploy.firing import can_underflow, framed
+from torchfuzzy.deploy.levels import Levels, levels_of
+from torchfuzzy.deploy.results import Pair, Results, Sum
+from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.inference.firing.dense import Scaling
+from torchfuzzy.inference.parameters.axes import axis
+from torchfuzzy.limits import MAX_EXPORTED_CONDITIONS
+from torchfuzzy.spec import Linear, System, Variable
+from torchfuzzy.spec.names import number_text
+
+_MAKER = "written by torchfuzzy"
+_JUMPING = ("drastic_product", "drastic_sum", "nilpotent_min", "nilpotent_max")
+
+
+class Program(NamedTuple):
+    """The text of ``header`` and ``source``, whose function takes and gives arrays of the C type ``real``.
+
+    ``has_long_loops`` is true where an output set is sampled or searched.
+    """
+
+    real: str
+    has_long_loops: bool
+    header: str
+    source: str
+
+
+def _working_dtype(system: System, outputs: Sequence[Levels], dtype: torch.dtype) -> torch.dtype:
+    """``dtype``, or float64 where float32 would lose the result."""
+    is_extreme = any(not 1e-30 < axis(variable)[1] < 1e30 for variable in system.inputs + system.outputs)
+    if is_extreme and dtype == torch.float32:
+        raise FuzzyError("A variable's range does not fit in a float. Change its unit, or pass dtype='float64'.")
+    has_lines = any(isinstance(term, Linear) for output in system.outputs for term in output.terms.values())
+    can_cancel = has_lines and any(axis(variable)[0] for variable in system.inputs)
+    can_jump = system.conjunction in _JUMPING or system.s_norm in _JUMPING
+    return torch.float64 if can_cancel or can_jump or any(map(needs_double, outputs)) else dtype
+
+
+def _in_a_loop(body: Block, variable: Variable, part: Sum) -> Pair:
+    """The :type:`Adder` that keeps the rows in a table."""
+    source = body.source
+    if not part.rows:
+        return 0.0, 0.0
+    levels = body.array("w", part.levels)
+    note = f"For {variable.name}, each row is {part.meaning}."
+    table = source.table(source.names.new(variable.name, part.kind), note, part.rows, part.notes)
+    terms = part.formula(symbol(f"{levels}[i]"), Row(f"{table}[i]", len(part.rows[0])))
+    sums = {body.fresh(stem): term for stem, term in zip(("area", "moment"), terms, strict=True)}
+    counted = {name: term for name, term in sums.items() if isinstance(term, Expression)}
+    body.line(f"{source.real} {', '.join(f'{name} = 0' for name in counted)};")
+    body.open(f"for (int i = 0; i < {len(part.rows)}; i++)")
+    for name, text in zip(counted, body.texts(list(counted.values())), strict=True):
+        body.line(f"{name} += {text};")
+    body.close()
+    area, moment = (symbol(name) if name in counted else 0.0 for name in sums)
+    return area, moment
+
+
+def _finished_levels(body: Block, own: Levels, levels: Sequence[Value]) -> list[Value]:
+    source = body.source
+    if own.logs and levels:
+        shift = own.shift(levels, source.dtype)
+        body.statement(f"const {source.real} shift = {{}};", shift)
+        levels = [make("exp", level - symbol("shift")) for level in levels]
+    finished = [own.finished(place, level, source) for place, level in enumerate(levels)]
+    if all(isinstance(level, Expression) and level.operation == "symbol" for level in finished):
+        return finished
+    name = body.array("w", finished)
+    return [symbol(Entry(name, place, str(place))) for place in range(len(finished))]
+
+
+def _defuzzify(
+    own: Levels, levels: Sequence[Value], x: Sequence[Value], truths: Truths, names: list[str], io: str
+) -> str:
+    """Define the function that writes one output's columns, at the places called ``names``. Returns its call."""
+    source = truths.source
+    body = Block(source)
+    levels = _finished_levels(body, own, levels)
+    columns = Results(own, levels, x, truths, partial(_in_a_loop, body)).columns() or [of_output_set(body, own, levels)]
+    for name, text in zip(names, body.texts(columns), strict=True):
+        body.line(f"outputs[{name}] = {text if io == source.real else f'({io})({text})'};")
+    implication, aggregation, defuzzifier = own.output.method
+    note = f"{own.variable.name}: {defuzzifier.replace('_', ' ')}"
+    note += f", with {implication} implication and {aggregation} aggregation" * own.output.method.integrates
+    parameters = [*(f"const {source.real} {name}[]" for name in ("x", "truth", "level")), f"{io} outputs[]"]
+    return source.function(source.names.new("defuzzify", own.variable.name), f"{note}.", parameters, body.lines)
+
+
+def _input_note(variable: Variable) -> str:
+    note = f"{variable.name}: "
+    if variable.is_categorical:
+        note += "the number of a category, as below"
+    else:
+        note += "from {} to {}".format(*map(number_text, variable.range))
+        note += ", and clamped to that" if variable.clamp else ", or beyond"
+    if variable.date_part:
+        note += f"; the {variable.date_part} of {variable.column or variable.name}"
+        note += ", in days since 1970" * (variable.date_part == "trend")
+    return note + ("" if variable.default is None else f"; NAN counts as {number_text(variable.default)}")
+
+
+class _Interface:
+    """The names that the header gives to the places of inputs and outputs."""
+
+    def __init__(self, system: System, function: str, names: Names) -> None:
+        new = partial(names.new, function, upper=True)
+        self.system = system
+        self.function = function
+        self.guard = new("h")
+        self.counts = new("inputs"), new("outputs")
+        self.inputs = [new("input", variable.name) for variable in system.inputs]
+        self.outputs = [
+            [new("output", v.name, label) for label in v.terms] if v.is_categorical else [new("output", v.name)]
+            for v in system.outputs
+        ]
+        self.categories = [
+            [(new(v.name, "is", label), term.middle, label) for label, term in v.terms.items()]
+            for v in system.inputs
+            if v.is_categorical
+        ]
+
+    def header(self, io: str) -> str:
+        inputs = list(zip(self.inputs, map(_input_note, self.system.inputs), strict=True))
+        outputs: list[tuple[str, str]] = []
+        for variable, names in zip(self.system.outputs, self.outputs, strict=True):
+            notes = [f"the probability that {variable.name} is {label}" for label in variable.terms]
+            outputs += zip(names, notes if variable.is_categorical else [variable.name], strict=True)
+        parts = [f"#ifndef {self.guard}\n#define {self.guard}"]
+        for places, count in zip((inputs, outputs), self.counts, strict=True):
+            lines = [f"{INDENT}{name}, {comment(note)}\n" for name, note in places]
+            parts.append(f"enum {{\n{''.join(lines)}{INDENT}{count}\n}};")
+        for categories in self.categories:
+            parts.append("\n".join(f"#define {n} {number_text(code)} {comment(own)}" for n, code, own in categories))
+        note = (
+            "Reads the inputs and writes the outputs, at the places above. An output is NAN where no rule fires and it "
+            "has no default. All are NAN where an input is, unless that has a default. The function keeps no state."
+        )
+        declaration = f"void {self.function}(const {io} inputs[], {io} outputs[]);"
+        parts += ['#ifdef __cplusplus\nextern "C" {\n#endif', f"{comment(note)}\n{declaration}"]
+        return "\n\n".join([*parts, "#ifdef __cplusplus\n}\n#endif", "#endif\n"])
+
+
+def _read_inputs(body: Block, interface: _Interface, io: str) -> None:
+    real = body.source.real
+    inputs = list(zip(interface.system.inputs, interface.inputs, strict=True))
+    body.line(f"{real} x[{interface.counts[0]}];")
+    for variable, name in inputs:
+        given = f"({real})" * (io != real) + f"inputs[{name}]"
+        if variable.default is not None:
+            body.line(f"x[{name}] = isnan(inputs[{name}]) ? {body.source.number(variable.default)} : {given};")
+            given = f"x[{name}]"
+        body.statement(f"x[{name}] = {{}};", framed(variable, symbol(given)))
+
+
+def _mark_missing(body: Block, interface: _Interface) -> None:
+    """This comes last, and has no early return, so that a compiler can work on several rows at once."""
+    inputs = zip(interface.system.inputs, interface.inputs, strict=True)
+    if needed := [f"isnan(inputs[{name}])" for variable, name in inputs if variable.default is None]:
+        body.lines.append("")
+        body.open(f"for (int i = 0; i < {interface.counts[1]}; i++)")
+        body.line("outputs[i] = is_missing ? NAN : outputs[i];")
+        body.close()
+        body.lines.insert(0, wrapped(f"const int is_missing = {' || '.join(needed)};", INDENT))
+
+
+def generate(system: System, name: str, header_file: str, dtype: str = "float32") -> Program:
+    """The C of ``system``, as the function ``name`` or the nearest that C allows. It includes ``header_file``."""
+    check_choice("dtype", dtype, ("float32", "float64"))
+    io = "float" if dtype == "float32" else "double"
+    function = function_name(name)
+    outputs = levels_of(system)
+    source = Source(_working_dtype(system, outputs, getattr(torch, dtype)), Names(function))
+    interface = _Interface(system, function, source.names)
+    logs = any(own.form.scaling is not Scaling.DEPENDENT for own in outputs) and can_underflow(system, source.dtype)
+    for own in outputs:
+        own.group(logs=logs)
+    slots = Slots(source, system, outputs)
+    grid = None if logs or system.fallback else grid_of(system, slots)
+    in_grid = set(grid.rule_at.values() if grid else ())
+    others = [index for index in range(len(system.rules)) if index not in in_grid]
+    if sum(system.rules[index].size for index in others) > MAX_EXPORTED_CONDITIONS:
+        raise FuzzyError(
+            f"The rules have more conditions and conclusions than the limit in C of {MAX_EXPORTED_CONDITIONS:,}. "
+            "Prune the model, or save it as .onnx."
+        )
+    x = [symbol(f"x[{place}]") for place in interface.inputs]
+    truths = Truths(system, source, x, [c for index in others for c in system.rules[index].conditions], logs=logs)
+    calls = []
+    if truths.names:
+        parameters = [f"const {source.real} x[]", f"{source.real} truth[]"]
+        calls.append(
+            source.function(source.names.new("fuzzify"), "How true each condition is.", parameters, truths.body.lines)
+        )
+    calls += [fire_grid(source, system, x, slots, grid)] if grid else []
+    calls += fire_rules(source, truths, slots, others)
+    for own, levels, names in zip(outputs, slots.of_output, interface.outputs, strict=True):
+        calls.append(_defuzzify(own, levels, x, truths, names, io))
+    source.enumerate("Places in the array truth: how true each condition is.", truths.names)
+    source.enumerate("Places in the array level: how strongly the rules draw each conclusion.", slots.names)
+
+    body = Block(source)
+    _read_inputs(body, interface, io)
+    if not any("(x" in call for call in calls):
+        body.line("(void)x;")
+    body.lines.append("")
+    if truths.names:
+        body.line(f"{source.real} truth[{len(truths.names)}];")
+    if slots.names:
+        body.line(f"{source.real} level[{len(slots.names)}];")
+        body.open(f"for (int i = 0; i < {len(slots.names)}; i++)")
+        body.statement("level[i] = {};", -math.inf if logs else 0.0)
+        body.close()
+    for call in calls:
+        body.line(f"{call};")
+    _mark_missing(body, interface)
+    entry = "\n".join([f"void {function}(const {io} inputs[], {io} outputs[])", "{", *body.lines, "}\n"])
+    title = comment(f"A fuzzy system of {len(system.rules):,} rule{'s' * (len(system.rules) != 1)}, {_MAKER}.")
+    code = f'{title}\n\n#include "{header_file}"\n\n#include <math.h>\n\n{source.text(entry)}'
+    return Program(io, bool(source.templates - {"fill"}), f"{title}\n\n{interface.header(io)}", code)
+
+
+def dumps(system: System, path: Path, name: str | None = None, dtype: str = "float32") -> dict[Path, str]:
+    """The text of the source at ``path``, and of its header. By default the function is named after the file."""
+    header = path.with_suffix(".h")
+    if not re.fullmatch(r"[\w .,+=@()-]+", header.name):
+        raise FuzzyError(f"C cannot include a header called {header.name!r}. Name the file with letters and digits.")
+    if name is not None and function_name(str(name)) != name:
+        raise FuzzyError(f"A function in C cannot be called {name!r}. Try {function_name(str(name))!r}.")
+    if header.is_file():
+        with header.open("rb") as file:
+            is_ours = _MAKER.encode() in file.read(200)
+        if not is_ours:
+            raise FuzzyError(f"{header} exists, and torchfuzzy did not write it. Move it, or choose another name.")
+    program = generate(system, name or path.stem, header.name, dtype)
+    return {path: program.source, header: program.header}

@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 import torchfuzzy as fz
-from torchfuzzy.cli import main
 from torchfuzzy.cli.methods import METHODS
 from torchfuzzy.data import training
 from torchfuzzy.data.files import parsing
@@ -23,31 +21,6 @@ FIT = "fit data.csv --target y --out model.json --method wang-mendel"
 AUTO = "fit data.csv --target y --out model.json"
 ROUGH = "fit data.csv --target y --out model.json --method rough"
 PREDICT = "predict line.json new.csv --out out.csv"
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder with a table, ``data.csv``, and ``line.json``, which predicts 2x - 10."""
-    monkeypatch.chdir(tmp_path)
-    table = pd.DataFrame(np.random.default_rng(1).uniform(0, 10, (60, 2)), columns=["width", "height"])
-    table.assign(y=table["width"] - table["height"] / 3).to_csv("data.csv", index=False)
-    x = fz.Variable("size x", (0, 10), {"low": fz.Triangle(0, 0, 10), "high": fz.Triangle(0, 10, 10)})
-    y = fz.Variable("y", (-20, 20), {"low": fz.Triangle(-20, -10, 0), "high": fz.Triangle(0, 10, 20)})
-    rules = 'if "size x" is low then y is low\nif "size x" is high then y is high'
-    fz.save(fz.Mamdani([x], [y], rules, defuzzifier="center_average"), "line.json")
-
-    def run(command):
-        with pytest.raises(SystemExit) as stop:
-            main(command.split())
-        return Result(stop.value.code, *capsys.readouterr())
-
-    return run
 
 
 def write(name, text):

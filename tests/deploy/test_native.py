@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 
@@ -91,3 +92,26 @@ def test_with_no_compiler_it_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.delenv("CC", raising=False)
     with pytest.raises(fz.FuzzyError, match="apt install gcc"):
         fz.compile(tipper())
+
+
+def test_any_table_or_row_with_names_is_read_by_name(compiled):
+    table = {"shop": ["north"], "x": [10]}
+    assert compiled(pa.table(table)).tolist() == [[5]]
+    assert compiled(pd.DataFrame(table).iloc[0]).tolist() == [5]
+    assert compiled(pd.Series([10, 0])).tolist() == [5]
+
+
+def test_a_masked_cell_is_a_gap(compiled):
+    assert compiled(np.ma.masked_array([10, 0], [True, False])).tolist() == [3]
+
+
+@pytest.mark.parametrize("x", [torch.zeros(2, dtype=torch.cfloat), [10**400, 0]])
+def test_numbers_that_are_no_floats_are_refused(compiled, x):
+    with pytest.raises(fz.FuzzyError, match="real numbers"):
+        compiled(x)
+
+
+def test_too_many_terms_are_refused(monkeypatch):
+    monkeypatch.setattr("torchfuzzy.deploy.c.program.MAX_EXPORTED_TERMS", 11)
+    with pytest.raises(fz.FuzzyError, match="12 input terms, and the limit in C is 11"):
+        fz.compile(fz.MamdaniLayer(3, 1, rules=4))

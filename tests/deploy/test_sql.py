@@ -10,7 +10,7 @@ import torch
 
 import torchfuzzy as fz
 from tests.deploy.databases import in_duckdb, in_postgres, in_sqlite, postgres_programs, postgres_server
-from tests.deploy.tools import gap
+from tests.deploy.tools import gap, sloped
 from tests.examples import tipper
 from tests.forms import FORMS, SHAPES, of_shapes
 from tests.inference.on_standin import rows_for
@@ -152,3 +152,22 @@ def test_what_sql_cannot_express_is_refused_by_name(name, message, tmp_path):
 def test_an_unknown_dialect(tmp_path):
     with pytest.raises(fz.FuzzyError, match="Did you mean 'postgres'"):
         fz.save(tipper(), tmp_path / "model.sql", dialect="postgre")
+
+
+def test_an_input_that_only_a_linear_term_uses(select):
+    found = assert_agrees(select, sloped(), pd.DataFrame({"x": [1.0, 1.0], "z": [4.0, None]}))
+    assert found["predicted_y"].tolist() == pytest.approx([15, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize("options", [{"table": None}, {"keep": [1]}, {"keep": 5}, {"keep": ""}])
+def test_options_that_are_no_names(options, tmp_path):
+    with pytest.raises(fz.FuzzyError, match=f"{next(iter(options))} must be"):
+        fz.save(tipper(), tmp_path / "model.sql", **options)
+
+
+def test_keep_shuts_out_an_earlier_runs_columns(select):
+    x = fz.Variable("x", (0, 1), {"low": fz.Triangle(0, 0, 1), "high": fz.Triangle(0, 1, 1)})
+    y = fz.Variable.categorical("y", ["bad", "good"])
+    model = fz.Mamdani([x], [y], "if x is low then y is bad\nif x is high then y is good")
+    frame = pd.DataFrame({"x": [0.75], "probability_bad": [1.0], "probability_good": [0.0]})
+    assert select(model, frame, keep=["probability_good"]).iloc[0].tolist() == [0, 0.25, 0.75, "good"]

@@ -84,3 +84,10 @@ def on_cortex_m4(model, x, folder: Path) -> tuple[dict[str, int], np.ndarray]:
     board = ["-machine", "mps2-an386", "-display", "none", "-nic", "none", "-semihosting", "-kernel", "fan.elf"]
     printed = run(folder, "qemu-system-arm", *board)
     return {"flash": text + data, "static": data + zeroed}, np.array(printed.split(), float)[:, None]
+
+
+def sloped():
+    """``y = 2x + 3z + 1``, where ``z`` has no terms."""
+    inputs = [fz.Variable("x", (0, 10), {"any": fz.Triangle(-10, 5, 20)}), fz.Variable("z", (0, 10), {})]
+    y = fz.Variable("y", (0, 60), {"line": fz.Linear(2, 3, 1)})
+    return fz.Mamdani(inputs, [y], "if x is any then y is line", defuzzifier="center_average").double()

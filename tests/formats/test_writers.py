@@ -101,7 +101,7 @@ def fitted(name):
         y = pd.qcut(y, 3, labels=["low", "Low", "very high"]).astype(str)
     options = {"terms": 3} if name == "SSFRegressor" else {"max_rules": 6} if name.startswith("Fuzzy") else {}
     model = getattr(estimators, name)(random_state=0, **options).fit(table, y).model_
-    return built(model.system, fallback=None), encode(model.inputs, table).numpy()
+    return built(model.system, fallback=None), encode(model.system, table).numpy()
 
 
 @pytest.mark.parametrize("suffix", [".fis", ".fll"])

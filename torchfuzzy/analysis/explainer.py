@@ -12,7 +12,7 @@ import torch
 from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS, explain, rest_name
 from torchfuzzy.analysis.model import Model, rules_for
 from torchfuzzy.analysis.prediction import predict
-from torchfuzzy.data.encoding import encode
+from torchfuzzy.data.encoding import encode, used_inputs
 from torchfuzzy.inference.tracing import on_device
 from torchfuzzy.spec import Variable
 from torchfuzzy.spec.printing import rule_text
@@ -35,7 +35,7 @@ class Explainer:
         self.model = model
         self.output = output
         self.rules = list(map(rule_text, system.rules))
-        self._inputs = system.inputs
+        self._system = system
         self._own_rules = rules_for(system, output)
         self.measure = "strength"
         if system.method(output).defuzzifier in ADDITIVE_DEFUZZIFIERS:
@@ -45,7 +45,7 @@ class Explainer:
     def __call__(self, inputs: pd.DataFrame) -> Explained:
         model = self.model
         if self.measure == "strength":
-            x = on_device(encode(self._inputs, inputs), model.device)
+            x = on_device(encode(self._system, inputs), model.device)
             parts = model.firing(x).cpu().numpy() * self._own_rules
         else:
             parts = explain(model, inputs, self.output.name, None, scores=False).to_numpy()
@@ -60,7 +60,7 @@ class Explainer:
 
     def records(self, explained: Explained) -> Iterator[dict[str, Any]]:
         """Each row with the rules that matter to it, the largest first."""
-        inputs = explained.inputs[[variable.name for variable in self._inputs if variable.terms]]
+        inputs = explained.inputs[[variable.name for variable in used_inputs(self._system)]]
         for at, (row, parts) in enumerate(zip(inputs.index, explained.parts, strict=True)):
             record = {
                 "row": int(row),

@@ -169,7 +169,7 @@ def explain(model: Model, table: Any, name: str | None, label: Any, *, scores: b
     check_choice("value of by", by, ("rule", "input"))
     split = Splitter(model, name, label, scores=scores)
     system = split.system
-    frame = encoding.read(system.inputs, table)
+    frame = encoding.read(system, table)
     shares = None
     names = [*map(rule_text, system.rules), rest_name(split.output)]
     if by == "input":
@@ -177,7 +177,7 @@ def explain(model: Model, table: Any, name: str | None, label: Any, *, scores: b
     result = np.empty((len(frame), len(names)))
     uncovered = np.empty(len(frame), dtype=bool)
     for rows in chunks(len(frame), max(frame.shape[1], *split.votes.shape)):
-        parts, uncovered[rows] = split(encoding.encode(system.inputs, frame.iloc[rows]))
+        parts, uncovered[rows] = split(encoding.encode(system, frame.iloc[rows]))
         result[rows] = parts if shares is None else parts @ shares
     explained = pd.DataFrame(result, frame.index, pd.Index(names), copy=False)
     explained = explained if result[:, -1].any() else explained.iloc[:, :-1]

@@ -22,10 +22,10 @@ def outputs_of(model: Model, x: np.ndarray) -> np.ndarray:
 def evaluate(model: Model, table: Any) -> np.ndarray:
     """The model's result, ``(rows, columns)``, worked out a chunk at a time."""
     system = declared(model)
-    frame = encoding.read(system.inputs, table)
+    frame = encoding.read(system, table)
     result = np.empty((len(frame), sum(output.columns for output in system.outputs)))
     for rows in chunks(*frame.shape):
-        x = encoding.encode(system.inputs, frame.iloc[rows])
+        x = encoding.encode(system, frame.iloc[rows])
         result[rows] = outputs_of(model, x.numpy())
     return result
 
@@ -53,5 +53,5 @@ def as_table(outputs: Sequence[Variable], values: np.ndarray, index: pd.Index) -
 def predict(model: Model, table: Any) -> pd.DataFrame:
     """The model's outputs, with the table's index."""
     system = declared(model)
-    frame = encoding.read(system.inputs, table)
+    frame = encoding.read(system, table)
     return as_table(system.outputs, evaluate(model, frame), frame.index)

@@ -17,7 +17,7 @@ NoFill = Annotated[bool, typer.Option("--no-fill", help="Export without the valu
 NoFallback = Annotated[bool, typer.Option("--no-fallback", help="Export without the fallback to the nearest rule.")]
 Dialect = Annotated[
     str | None,
-    typer.Option(metavar="TOOL", help="For .fis: matlab (default), octave, fuzzylite. For .sql: sqlite (default), ..."),
+    typer.Option(metavar="TOOL", help="matlab, octave or fuzzylite for .fis; sqlite, duckdb or postgres for .sql."),
 ]
 Table = Annotated[str | None, typer.Option(metavar="NAME", help="The table that a .sql file reads (cases).")]
 Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A .sql file selects only these. Repeatable.")]

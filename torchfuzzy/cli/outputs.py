@@ -48,7 +48,25 @@ def writer_options(out: Path, *, no_fill: bool, no_fallback: bool, **given: Any)
     for name, value in options.items():
         if name not in _OPTIONS.get(suffix, ()):
             raise FuzzyError(f"--{'no-' * (value is False)}{name} does not apply to a {suffix} file. Leave it out.")
+    _check_shipping(out, options)
     return options
+
+
+def _check_shipping(out: Path, options: dict[str, Any]) -> None:
+    """Refuse now what the writer of C, SQL or ONNX would refuse after a long fit."""
+    match out.suffix.lower():
+        case ".c":
+            from torchfuzzy.deploy.c import header_of
+
+            check_output(header_of(out))
+        case ".sql":
+            from torchfuzzy.deploy.sql import check_options
+
+            check_options(**options)
+        case ".onnx":
+            from torchfuzzy.deploy.onnx import check_installed
+
+            check_installed()
 
 
 @contextmanager

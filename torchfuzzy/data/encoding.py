@@ -1,7 +1,7 @@
 """A table as the numbers that a model takes."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from torchfuzzy.data.cells.spelling import TRUTHS, category_key
 from torchfuzzy.data.frames import as_frame, is_unnamed, select
 from torchfuzzy.data.wording import TableWarning
 from torchfuzzy.errors import FuzzyError, shown
-from torchfuzzy.spec import Variable
+from torchfuzzy.spec import Linear, System, Variable
 from torchfuzzy.spec.additive_printing import EPOCH
 from torchfuzzy.spec.names import number_text
 
@@ -176,9 +176,15 @@ def column_name(variable: Variable) -> str:
     return variable.column or variable.name
 
 
-def needed_columns(inputs: Sequence[Variable]) -> list[str]:
-    """The columns that a table must have. An input with no terms needs none."""
-    return list(dict.fromkeys(column_name(variable) for variable in inputs if variable.terms))
+def used_inputs(system: System) -> list[Variable]:
+    """The inputs that are read from a table: those with terms, or all if a linear term has a gain for each."""
+    has_lines = any(isinstance(term, Linear) for output in system.outputs for term in output.terms.values())
+    return [variable for variable in system.inputs if variable.terms or has_lines]
+
+
+def needed_columns(system: System) -> list[str]:
+    """The columns that a table must have."""
+    return list(dict.fromkeys(map(column_name, used_inputs(system))))
 
 
 def _is_date_part(column: pd.Series) -> bool:
@@ -188,16 +194,16 @@ def _is_date_part(column: pd.Series) -> bool:
     return column.infer_objects().dtype.kind in "fiu"
 
 
-def _derived_columns(inputs: Sequence[Variable], frame: pd.DataFrame) -> dict[str, Any]:
-    """The inputs that are no column of ``frame`` yet: the parts of its dates, and gaps for those with no terms."""
+def _derived_columns(inputs: Sequence[Variable], used: Collection[str], frame: pd.DataFrame) -> dict[str, Any]:
+    """The inputs that are no column of ``frame`` yet: the parts of its dates, and gaps for those not ``used``."""
     present = set(map(str, frame.columns))
     moments: dict[str, pd.Series] = {}
     derived: dict[str, Any] = {}
     for variable in inputs:
         source = column_name(variable)
-        if not variable.terms and variable.name not in present:
+        if variable.name not in used and variable.name not in present:
             derived[variable.name] = np.nan
-        if not variable.terms or variable.date_part is None:
+        if variable.name not in used or variable.date_part is None:
             continue
         if variable.name in present and source not in present:
             continue
@@ -210,17 +216,22 @@ def _derived_columns(inputs: Sequence[Variable], frame: pd.DataFrame) -> dict[st
     return derived
 
 
-def read(inputs: Sequence[Variable], table: Any) -> pd.DataFrame:
-    """A column for each of ``inputs``, with categories by name and dates as their parts. It reads its own result.
+def read(system: System, table: Any) -> pd.DataFrame:
+    """A column for each input, with categories by name and dates as their parts. It reads its own result.
 
     An array has a column for each input, and may give categories by number, as a tensor does.
     """
+    return read_variables(system.inputs, {variable.name for variable in used_inputs(system)}, table)
+
+
+def read_variables(inputs: Sequence[Variable], used: Collection[str], table: Any) -> pd.DataFrame:
+    """:func:`read` for any variables, of which only those named in ``used`` need a column."""
     names = [variable.name for variable in inputs]
     frame = as_frame(table, list(map(column_name, inputs)))
     if is_unnamed(frame, names):
         is_numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes)
         frame = with_category_names(inputs, select(frame, names), numerals=is_numeric)
-    if derived := _derived_columns(inputs, frame):
+    if derived := _derived_columns(inputs, used, frame):
         frame = frame.rename(columns=str)
         for name, column in derived.items():
             frame[name] = column
@@ -242,12 +253,13 @@ def _warn_of_surprises(variable: Variable, column: pd.Series, encoded: np.ndarra
         warnings.warn(message, TableWarning, skip_file_prefixes=(_PACKAGE,))
 
 
-def encode(inputs: Sequence[Variable], table: Any) -> torch.Tensor:
-    """A table as a model's input, ``(rows, inputs)`` in float64. A variable with no terms is not read."""
-    frame = read(inputs, table)
-    result = np.zeros((len(inputs), len(frame)))
-    for row, variable, (_, column) in zip(result, inputs, frame.items(), strict=True):
-        if variable.terms:
+def encode(system: System, table: Any) -> torch.Tensor:
+    """A table as a model's input, ``(rows, inputs)`` in float64. An input that is not used is 0."""
+    used = {variable.name for variable in used_inputs(system)}
+    frame = read_variables(system.inputs, used, table)
+    result = np.zeros((len(system.inputs), len(frame)))
+    for row, variable, (_, column) in zip(result, system.inputs, frame.items(), strict=True):
+        if variable.name in used:
             row[:] = input_values(column, variable)
             _warn_of_surprises(variable, column, row)
     return torch.from_numpy(result).T

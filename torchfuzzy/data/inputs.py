@@ -8,13 +8,13 @@ import pandas as pd
 
 from torchfuzzy.data.cells.labels import LabelReader
 from torchfuzzy.data.cells.numbers import NumberReader
-from torchfuzzy.data.encoding import column_name, needed_columns, out_of_range, read, value_text
+from torchfuzzy.data.encoding import column_name, needed_columns, out_of_range, read, used_inputs, value_text
 from torchfuzzy.data.files.names import find_column
 from torchfuzzy.data.files.rows import Rows
 from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.wording import counted
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.spec import Variable
+from torchfuzzy.spec import System, Variable
 
 
 def _match(inputs: Sequence[str], table: Table) -> dict[str, int]:
@@ -32,11 +32,13 @@ class InputReader:
     An additive model's ranges end at its outer terms, so a number beyond them is ordinary, and is not counted.
     """
 
-    def __init__(self, variables: Sequence[Variable], table: Table, *, is_additive: bool = False) -> None:
-        self._is_additive = is_additive
-        self.variables = variables
-        self.columns = _match(needed_columns(variables), table)
-        self._used = [variable for variable in variables if variable.terms]
+    def __init__(self, system: System, table: Table) -> None:
+        self._system = system
+        self._is_additive = system.is_additive
+        self.columns = _match(needed_columns(system), table)
+        self._used = used_inputs(system)
+        used = {variable.name for variable in self._used}
+        self.unused = [variable.name for variable in system.inputs if variable.name not in used]
         numeric = [column_name(v) for v in self._used if v.date_part or not v.is_categorical]
         calendar = {self.columns[column_name(v)] for v in self._used if v.date_part}
         self.numbers = NumberReader(table, {name: self.columns[name] for name in numeric}, calendar=calendar)
@@ -47,7 +49,7 @@ class InputReader:
         self._first_unknown: dict[str, str] = {}
 
     def read(self, rows: Rows) -> pd.DataFrame:
-        """A column for each input. One with no terms is not read, and is all NaN."""
+        """A column for each input. One that is not used is all NaN."""
         columns = dict(self.numbers.read(rows).items())
         for variable in self._used:
             if variable.date_part:
@@ -59,7 +61,7 @@ class InputReader:
             elif at in self.numbers.dates and not takes_years:
                 reason = "is a date, but the model takes a number there that is not a year."
                 self.numbers.refuse(rows, at, columns[variable.name].notna().to_numpy(), reason)
-        frame = read(self.variables, pd.DataFrame(columns, rows.numbers, pd.Index(list(columns), dtype=object)))
+        frame = read(self._system, pd.DataFrame(columns, rows.numbers, pd.Index(list(columns), dtype=object)))
         for variable in self._used:
             self._count(variable, frame[variable.name])
         return frame

@@ -43,15 +43,15 @@ def _target_names(system: System, target: str) -> list[str]:
 def read_tuning_data(system: System, path: Path, target: str, settings: ReadSettings) -> TuningData:
     """The rows of ``path`` that have every target, and every input that the system cannot fill."""
     targets = _target_names(system, target)
-    table = Table(path, [*needed_columns(system.inputs), *targets], settings)
+    table = Table(path, [*needed_columns(system), *targets], settings)
     rows = table.read()
-    reader = InputReader(system.inputs, table, is_additive=system.is_additive)
+    reader = InputReader(system, table)
     columns = {name: find_column(name, table.names) for name in targets}
     for name, at in columns.items():
         if at in reader.columns.values():
             raise FuzzyError(f"{name!r} is an input of the system, so it cannot be the target.")
     frame = reader.read(rows)
-    x = encode(system.inputs, frame)
+    x = encode(system, frame)
     truth = NumberReader(table, columns).read(rows)[targets]
     refuse_totals(rows, truth)
     y = torch.tensor(truth.to_numpy(np.float64))

@@ -21,7 +21,7 @@ import pandas as pd
 import platformdirs
 import torch
 
-from torchfuzzy.data import encoding
+from torchfuzzy.data import encoding, frames
 from torchfuzzy.deploy import c
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.spec import System
@@ -116,7 +116,7 @@ class Compiled:
     """What :func:`torchfuzzy.compile` gives: the model as it was then, as a native function.
 
     A list or tuple of numbers gives a list. An array or tensor ``(*, inputs)`` gives an array ``(*, outputs)``. So does
-    a DataFrame, whose columns are matched by name. Several threads may call it at once, and it can be pickled.
+    a table or its row, whose columns are matched by name. Several threads may call it at once, and it can be pickled.
     """
 
     def __init__(self, system: System, dtype: str) -> None:
@@ -167,20 +167,29 @@ class Compiled:
         size = max(1, _NUMBERS_AT_ONCE // self.in_features)
         for start in range(0, len(rows), size):
             with np.errstate(over="ignore"):
-                piece = np.require(rows[start : start + size], self.dtype, "CA")
+                piece = np.require(rows[start : start + size], self.dtype, ["C", "A"])
             self._many_rows(piece.ctypes.data, len(piece), results[start:].ctypes.data)
 
+    def _by_name(self, x: Any) -> Any:
+        """A table, or one of its rows, as numbers. Anything else stays."""
+        if isinstance(x, pd.Series):
+            is_named = any(isinstance(name, str) for name in x.index)
+            return encoding.encode(self.system, x.to_frame().T).numpy()[0] if is_named else x
+        return encoding.encode(self.system, x).numpy() if isinstance(x, pd.DataFrame | Mapping) else x
+
     def _as_array(self, x: Any) -> np.ndarray:
-        if isinstance(x, pd.DataFrame | Mapping):
-            x = encoding.encode(self.system.inputs, x)
         if isinstance(x, torch.Tensor):
-            x = (x if x.dtype == torch.float32 else x.cpu().double()).numpy(force=True)
+            x = (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
+        elif isinstance(x, np.ma.MaskedArray):
+            x = np.where(np.ma.getmaskarray(x), np.nan, x.data)
+        elif not isinstance(x, np.ndarray):
+            x = self._by_name(frames.native(x))
         try:
             array = np.asarray(x)
             if array.dtype.kind not in "fiubO":
                 raise TypeError
             array = array.astype(float) if array.dtype.kind == "O" else array
-        except TypeError, ValueError:
+        except TypeError, ValueError, OverflowError:
             raise FuzzyError(
                 "A compiled model takes rows of real numbers, all of one length. For categories by name, pass a "
                 "DataFrame or a dict."

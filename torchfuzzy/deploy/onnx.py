@@ -42,10 +42,15 @@ def _quiet() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def dumps(system: System) -> bytes:
-    """The file's bytes. The graph works in float32, and its metadata list each variable's categories in order."""
+def check_installed() -> None:
+    """Say what to install, if the exporter's packages are missing."""
     if not find_spec("onnxscript"):
         raise FuzzyError("Saving as .onnx needs more packages. Run: pip install onnx onnxscript")
+
+
+def dumps(system: System) -> bytes:
+    """The file's bytes. The graph works in float32, and its metadata list each variable's categories in order."""
+    check_installed()
     module = _ByName(Mamdani.from_system(system, dtype=torch.float32)).eval().requires_grad_(False)
     example = tuple(torch.linspace(*variable.range, 3) for variable in system.inputs)
     batch = torch.export.Dim("batch")

@@ -101,21 +101,21 @@ class RuleEstimator(BaseEstimator):
     def _frame(self, X: Any) -> pd.DataFrame:
         """The model's inputs: by name from a table with column names, else by their place in the training table."""
         check_is_fitted(self)
-        inputs = self.model_.runtime.system.inputs
+        system = self.model_.runtime.system
         if not isinstance(X := _as_pandas(X, self._columns), pd.DataFrame):
             X = pd.DataFrame(self._array(X, reset=False), columns=self._columns, copy=False)
         elif isinstance(X.columns, pd.RangeIndex) or not self._has_names_of(X):
             validate_data(self, X, reset=False, skip_check_array=True)  # warns that names go unmatched
             X = X.set_axis(self._columns, axis=1)
         else:
-            return encoding.read(inputs, X)
+            return encoding.read(system, X)
         # A number that could name a category does so, as it did in the training table.
-        return encoding.with_category_names(inputs, encoding.read(inputs, X), numerals=False)
+        return encoding.with_category_names(system.inputs, encoding.read(system, X), numerals=False)
 
     def _has_names_of(self, X: pd.DataFrame) -> bool:
         """Whether the fit's columns had names, or ``X`` uses those that they were given."""
         present = set(map(str, X.columns))
-        needed = set(encoding.needed_columns(self.model_.runtime.system.inputs))
+        needed = set(encoding.needed_columns(self.model_.runtime.system))
         return hasattr(self, "feature_names_in_") or needed <= present
 
     def explain(

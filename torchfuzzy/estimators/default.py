@@ -159,7 +159,7 @@ class FuzzyRegressor(_GrownEstimator, RuleRegressor):
         They are wider where the errors were larger, and never below 0 for a target that never was.
         """
         frame = self._frame(X)
-        x = encoding.encode(self.model_.inputs, frame).numpy()
+        x = encoding.encode(self.model_.runtime.system, frame).numpy()
         predictions = prediction.outputs_of(self.model_, x)
         bounds = [errors.bounds(x, own, coverage) for errors, own in zip(self._errors, predictions.T, strict=True)]
         return bounds[0] if self._is_flat else np.stack(bounds, axis=1)

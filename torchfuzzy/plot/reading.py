@@ -44,13 +44,14 @@ def columns_of(system: System, output: Variable) -> slice:
     return slice(start, start + output.columns)
 
 
-def rows_of(variables: Sequence[Variable], data: Any) -> Tensor:
-    """``(rows, variables)`` in float64. A tensor holds categories as numbers, a table by name, and an array either."""
+def rows_of(system: System, data: Any) -> Tensor:
+    """``(rows, inputs)`` in float64. A tensor holds categories as numbers, a table by name, and an array either."""
+    variables = system.inputs
     if isinstance(data, Tensor):
         if data.dim() == 0 or data.shape[-1] != len(variables):
             raise FuzzyError(f"The data has shape {tuple(data.shape)}, but the model has {len(variables)} inputs.")
         return data.detach().cpu().double().reshape(-1, len(variables))
-    return encoding.encode(variables, data)
+    return encoding.encode(system, data)
 
 
 def background(system: System, data: Any) -> Tensor:
@@ -61,7 +62,7 @@ def background(system: System, data: Any) -> Tensor:
             for v in system.inputs
         ]
         return torch.tensor([usual], dtype=torch.float64)
-    rows = rows_of(system.inputs, data)
+    rows = rows_of(system, data)
     if not len(rows):
         raise FuzzyError("The data has no rows.")
     return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:_MOST_ROWS]]
@@ -73,14 +74,14 @@ def column_of(system: System, variable: Variable, data: Any) -> np.ndarray:
     side = system.inputs if variable in system.inputs else system.outputs
     if np.ndim(frames.native(data)) == 1 or not isinstance(frame.columns, pd.RangeIndex):
         side = (variable,)
-    column = encoding.read(side, frame).iloc[:, side.index(variable)]
+    column = encoding.read_variables(side, [variable.name], frame).iloc[:, side.index(variable)]
     numbers = encoding.codes(column, variable) if variable.is_categorical else encoding.numbers(column)
     return numbers[np.isfinite(numbers)]
 
 
 def row_of(system: System, row: Any) -> Tensor:
     """One row, ``(1, inputs)``."""
-    x = rows_of(system.inputs, row)
+    x = rows_of(system, row)
     if len(x) != 1:
         raise FuzzyError(f"This plot shows one row, not {len(x)}. Pass one, such as data.iloc[0].")
     return x

@@ -40,7 +40,7 @@ class Example:
 
 def support_and_coverage(model: Mamdani, output: Variable, inputs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each rule's mean truth, and each row's greatest truth among ``output``'s rules with conditions."""
-    x = encoding.encode(model.inputs, inputs)
+    x = encoding.encode(model.runtime.system, inputs)
     best = best_truth(model, output, x).numpy()
     if not complete_rows(model, x).any():
         return np.zeros(len(model.rules)), best

@@ -147,7 +147,7 @@ def render(
         target = None if target is None else target.iloc[sample]
     scores = None if target is None else score(model, output, inputs, target, seed, learned_here=model_name is None)
     columns = inputs.shape[1] if model_name is None else len(set(map(encoding.column_name, model.inputs)))
-    inputs = encoding.read(model.inputs, inputs)
+    inputs = encoding.read(model.runtime.system, inputs)
     rules = dict(compress(enumerate(model.rules), rules_for(model.system, output)))
     variables = {variable.name: variable for variable in model.inputs}
     labelled = {variable.name for variable in (*model.inputs, *model.outputs) if variable.is_categorical}

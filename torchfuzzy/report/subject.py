@@ -77,9 +77,9 @@ class _TargetReader:
 
 
 def _unused_inputs(reader: InputReader, rows: Rows) -> Iterator[tuple[str, pd.Series]]:
-    """The inputs with no terms, where they can be read. No rule needs them, but the baselines and the refit do."""
+    """The inputs that no rule needs, where they can be read. The baselines and the refit use them."""
     table = reader.numbers.table
-    for name in (variable.name for variable in reader.variables if not variable.terms):
+    for name in reader.unused:
         with suppress(FuzzyError):
             at = find_column(name, table.names)
             numbers = NumberReader(table, {name: at})
@@ -100,8 +100,8 @@ def saved(model_path: Path, path: Path, target: str | None, seed: int, settings:
     """Check and count every row, but keep only the sample that the page uses."""
     model = fz.load(model_path)
     output = _output(model, target)
-    table = Table(path, needed_columns(model.inputs), settings)
-    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
+    table = Table(path, needed_columns(model.runtime.system), settings)
+    reader = InputReader(model.system, table)
     name = output.name if target is None else target
     scored = target is not None or name_key(name) in map(name_key, table.names)
     truth = _TargetReader(output, name, reader) if scored else None

@@ -89,8 +89,8 @@ def run(
     """Explain the ``wanted`` rows. With none, print the first few, or write all to ``out``."""
     model = fz.load(model_path)
     explainer = Explainer(model, _output(model, output))
-    table = Table(data, needed_columns(model.inputs), settings)
-    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
+    table = Table(data, needed_columns(model.runtime.system), settings)
+    reader = InputReader(model.system, table)
     size = max(1, ADDED_CELLS // (len(explainer.rules) + 1))
     blocks = chosen_rows(reader.numbers, wanted, FIRST_ROWS if out is None else None, size)
     result: dict[str, Any] = {"output": explainer.output.name, "measure": explainer.measure}

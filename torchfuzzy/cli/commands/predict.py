@@ -21,8 +21,8 @@ def run(model_path: Path, data: Path, out: Path, settings: ReadSettings, *, prob
     outputs = model.outputs
     if probabilities and not any(output.is_categorical for output in outputs):
         raise FuzzyError(f"--probabilities needs a model of classes, but {model_path} predicts numbers.")
-    table = Table(data, needed_columns(model.inputs), settings)
-    reader = InputReader(model.inputs, table, is_additive=model.system.is_additive)
+    table = Table(data, needed_columns(model.runtime.system), settings)
+    reader = InputReader(model.system, table)
     with writing(out):
         added, count, unanswered = write_predictions(model, reader, out, probabilities=probabilities)
     for text in reader.notes(count):

@@ -1,4 +1,4 @@
-"""The whole C file and its header."""
+"""The whole C file, put together from its parts."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 
+from torchfuzzy.deploy.c.header import Interface
 from torchfuzzy.deploy.c.output_sets import needs_double, of_output_set
 from torchfuzzy.deploy.c.rules import Slots, fire_grid, fire_rules, grid_of
 from torchfuzzy.deploy.c.source import INDENT, Block, Entry, Row, Source
@@ -21,9 +22,8 @@ from torchfuzzy.deploy.results import Pair, Results, Sum
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.firing.dense import Scaling
 from torchfuzzy.inference.parameters.axes import axis
-from torchfuzzy.limits import MAX_EXPORTED_CONDITIONS
+from torchfuzzy.limits import MAX_EXPORTED_CONDITIONS, MAX_EXPORTED_TERMS
 from torchfuzzy.spec import Linear, System, Variable
-from torchfuzzy.spec.names import number_text
 
 _MAKER = "written by torchfuzzy"
 _JUMPING = ("drastic_product", "drastic_sum", "nilpotent_min", "nilpotent_max")
@@ -39,6 +39,13 @@ class Program(NamedTuple):
     has_long_loops: bool
     header: str
     source: str
+
+
+def _check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise FuzzyError(
+            f"The model has {count:,} {what}, and the limit in C is {limit:,}. Prune it, or save it as .onnx."
+        )
 
 
 def _working_dtype(system: System, outputs: Sequence[Levels], dtype: torch.dtype) -> torch.dtype:
@@ -102,61 +109,7 @@ def _defuzzify(
     return source.function(source.names.new("defuzzify", own.variable.name), f"{note}.", parameters, body.lines)
 
 
-def _input_note(variable: Variable) -> str:
-    note = f"{variable.name}: "
-    if variable.is_categorical:
-        note += "the number of a category, as below"
-    else:
-        note += "from {} to {}".format(*map(number_text, variable.range))
-        note += ", and clamped to that" if variable.clamp else ", or beyond"
-    if variable.date_part:
-        note += f"; the {variable.date_part} of {variable.column or variable.name}"
-        note += ", in days since 1970" * (variable.date_part == "trend")
-    return note + ("" if variable.default is None else f"; NAN counts as {number_text(variable.default)}")
-
-
-class _Interface:
-    """The names that the header gives to the places of inputs and outputs."""
-
-    def __init__(self, system: System, function: str, names: Names) -> None:
-        new = partial(names.new, function, upper=True)
-        self.system = system
-        self.function = function
-        self.guard = new("h")
-        self.counts = new("inputs"), new("outputs")
-        self.inputs = [new("input", variable.name) for variable in system.inputs]
-        self.outputs = [
-            [new("output", v.name, label) for label in v.terms] if v.is_categorical else [new("output", v.name)]
-            for v in system.outputs
-        ]
-        self.categories = [
-            [(new(v.name, "is", label), term.middle, label) for label, term in v.terms.items()]
-            for v in system.inputs
-            if v.is_categorical
-        ]
-
-    def header(self, io: str) -> str:
-        inputs = list(zip(self.inputs, map(_input_note, self.system.inputs), strict=True))
-        outputs: list[tuple[str, str]] = []
-        for variable, names in zip(self.system.outputs, self.outputs, strict=True):
-            notes = [f"the probability that {variable.name} is {label}" for label in variable.terms]
-            outputs += zip(names, notes if variable.is_categorical else [variable.name], strict=True)
-        parts = [f"#ifndef {self.guard}\n#define {self.guard}"]
-        for places, count in zip((inputs, outputs), self.counts, strict=True):
-            lines = [f"{INDENT}{name}, {comment(note)}\n" for name, note in places]
-            parts.append(f"enum {{\n{''.join(lines)}{INDENT}{count}\n}};")
-        for categories in self.categories:
-            parts.append("\n".join(f"#define {n} {number_text(code)} {comment(own)}" for n, code, own in categories))
-        note = (
-            "Reads the inputs and writes the outputs, at the places above. An output is NAN where no rule fires and it "
-            "has no default. All are NAN where an input is, unless that has a default. The function keeps no state."
-        )
-        declaration = f"void {self.function}(const {io} inputs[], {io} outputs[]);"
-        parts += ['#ifdef __cplusplus\nextern "C" {\n#endif', f"{comment(note)}\n{declaration}"]
-        return "\n\n".join([*parts, "#ifdef __cplusplus\n}\n#endif", "#endif\n"])
-
-
-def _read_inputs(body: Block, interface: _Interface, io: str) -> None:
+def _read_inputs(body: Block, interface: Interface, io: str) -> None:
     real = body.source.real
     inputs = list(zip(interface.system.inputs, interface.inputs, strict=True))
     body.line(f"{real} x[{interface.counts[0]}];")
@@ -168,7 +121,7 @@ def _read_inputs(body: Block, interface: _Interface, io: str) -> None:
         body.statement(f"x[{name}] = {{}};", framed(variable, symbol(given)))
 
 
-def _mark_missing(body: Block, interface: _Interface) -> None:
+def _mark_missing(body: Block, interface: Interface) -> None:
     """This comes last, and has no early return, so that a compiler can work on several rows at once."""
     inputs = zip(interface.system.inputs, interface.inputs, strict=True)
     if needed := [f"isnan(inputs[{name}])" for variable, name in inputs if variable.default is None]:
@@ -182,11 +135,12 @@ def _mark_missing(body: Block, interface: _Interface) -> None:
 def generate(system: System, name: str, header_file: str, dtype: str = "float32") -> Program:
     """The C of ``system``, as the function ``name`` or the nearest that C allows. It includes ``header_file``."""
     check_choice("dtype", dtype, ("float32", "float64"))
+    _check_count(sum(len(variable.terms) for variable in system.inputs), MAX_EXPORTED_TERMS, "input terms")
     io = "float" if dtype == "float32" else "double"
     function = function_name(name)
     outputs = levels_of(system)
     source = Source(_working_dtype(system, outputs, getattr(torch, dtype)), Names(function))
-    interface = _Interface(system, function, source.names)
+    interface = Interface(system, function, source.names)
     logs = any(own.form.scaling is not Scaling.DEPENDENT for own in outputs) and can_underflow(system, source.dtype)
     for own in outputs:
         own.group(logs=logs)
@@ -194,11 +148,8 @@ def generate(system: System, name: str, header_file: str, dtype: str = "float32"
     grid = None if logs or system.fallback else grid_of(system, slots)
     in_grid = set(grid.rule_at.values() if grid else ())
     others = [index for index in range(len(system.rules)) if index not in in_grid]
-    if sum(system.rules[index].size for index in others) > MAX_EXPORTED_CONDITIONS:
-        raise FuzzyError(
-            f"The rules have more conditions and conclusions than the limit in C of {MAX_EXPORTED_CONDITIONS:,}. "
-            "Prune the model, or save it as .onnx."
-        )
+    size = sum(system.rules[index].size for index in others)
+    _check_count(size, MAX_EXPORTED_CONDITIONS, "conditions and conclusions")
     x = [symbol(f"x[{place}]") for place in interface.inputs]
     truths = Truths(system, source, x, [c for index in others for c in system.rules[index].conditions], logs=logs)
     calls = []
@@ -235,17 +186,23 @@ def generate(system: System, name: str, header_file: str, dtype: str = "float32"
     return Program(io, bool(source.templates - {"fill"}), f"{title}\n\n{interface.header(io)}", code)
 
 
-def dumps(system: System, path: Path, name: str | None = None, dtype: str = "float32") -> dict[Path, str]:
-    """The text of the source at ``path``, and of its header. By default the function is named after the file."""
+def header_of(path: Path) -> Path:
+    """Where the header of the source at ``path`` goes. Refuses a name that C cannot include, and another's file."""
     header = path.with_suffix(".h")
     if not re.fullmatch(r"[\w .,+=@()-]+", header.name):
         raise FuzzyError(f"C cannot include a header called {header.name!r}. Name the file with letters and digits.")
-    if name is not None and function_name(str(name)) != name:
-        raise FuzzyError(f"A function in C cannot be called {name!r}. Try {function_name(str(name))!r}.")
     if header.is_file():
         with header.open("rb") as file:
             is_ours = _MAKER.encode() in file.read(200)
         if not is_ours:
             raise FuzzyError(f"{header} exists, and torchfuzzy did not write it. Move it, or choose another name.")
+    return header
+
+
+def dumps(system: System, path: Path, name: str | None = None, dtype: str = "float32") -> dict[Path, str]:
+    """The text of the source at ``path``, and of its header. By default the function is named after the file."""
+    header = header_of(path)
+    if name is not None and function_name(str(name)) != name:
+        raise FuzzyError(f"A function in C cannot be called {name!r}. Try {function_name(str(name))!r}.")
     program = generate(system, name or path.stem, header.name, dtype)
     return {path: program.source, header: program.header}

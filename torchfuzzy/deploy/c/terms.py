@@ -16,7 +16,8 @@ def term_table(source: Source, variable: Variable, names: Sequence[str]) -> tupl
     """Define the table of some terms of one family. Returns its name, and the length of a row."""
     terms = [variable.terms[name] for name in names]
     rows = [source.row(term, variable) for term in terms]
-    notes = [f"{name}: {term_text(term, digits_scale(variable))}" for name, term in zip(names, terms, strict=True)]
+    digits = digits_scale(variable)
+    notes = [f"{name}: {term_text(term, digits)}" for name, term in zip(names, terms, strict=True)]
     note = f"Terms of {variable.name}"
     if isinstance(terms[0], Polygon):
         note += ": the left and right foot, and how far each edge goes from there. A vertical edge leans a little"

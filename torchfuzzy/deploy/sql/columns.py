@@ -25,6 +25,11 @@ def column(name: str) -> Node:
     return exp.column(exp.to_identifier(name, quoted=True), table=ALIAS)
 
 
+def all_columns() -> Node:
+    """``t.*``."""
+    return exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS))
+
+
 def is_null(node: Node) -> Node:
     """``node IS NULL``."""
     return exp.Is(this=node, expression=exp.Null())

@@ -1,21 +1,21 @@
 """The whole ``SELECT``."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import torch
 from sqlglot import Dialect, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from torchfuzzy.data.copying import new_names
-from torchfuzzy.data.encoding import needed_columns
+from torchfuzzy.data.encoding import needed_columns, used_inputs
 from torchfuzzy.deploy.c.text import comment
 from torchfuzzy.deploy.expressions import Expression, Value, largest, make, symbol, total
 from torchfuzzy.deploy.firing import Firing, can_underflow, framed
 from torchfuzzy.deploy.formulas import Formulas
 from torchfuzzy.deploy.levels import Levels, levels_of
 from torchfuzzy.deploy.results import Results, written_out
-from torchfuzzy.deploy.sql.columns import ALIAS, Columns, Node, case, column
-from torchfuzzy.deploy.sql.stages import Stages, number
+from torchfuzzy.deploy.sql.columns import Columns, Node, all_columns, case, column
+from torchfuzzy.deploy.sql.stages import Stages, check_count, number
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.limits import MAX_SQL_OPERATIONS
 from torchfuzzy.spec import Condition, System, Variable
@@ -102,24 +102,43 @@ def _likeliest(stages: Stages, labels: Sequence[str], probabilities: Sequence[st
     return exp.Case(this=highest, ifs=[exp.If(this=column(name), true=exp.Literal.string(own)) for own, name in pairs])
 
 
+def _are_names(names: object) -> bool:
+    return isinstance(names, Collection) and all(isinstance(name, str) and name for name in names)
+
+
 def _table(name: str | Sequence[str]) -> Node:
-    parts = name.split(".") if isinstance(name, str) else list(name)
-    if not 1 <= len(parts) <= 3 or not all(isinstance(part, str) and part for part in parts):
+    parts = name.split(".") if isinstance(name, str) else name
+    if not _are_names(parts) or not 1 <= len(parts) <= 3:
         raise FuzzyError(
             f"table must be a name such as 'cases' or 'sales.cases', or a list of its parts, not {name!r}."
         )
-    catalog, schema, table = [None] * (3 - len(parts)) + parts
+    catalog, schema, table = [None] * (3 - len(parts)) + list(parts)
     return exp.table_(str(table), schema, catalog, quoted=True)
+
+
+def _dialect(name: str) -> str:
+    dialect = {"postgresql": "postgres"}.get(str(name).lower(), str(name).lower())
+    check_choice("SQL dialect", dialect, sorted(DIALECT_MODULE_NAMES))
+    return dialect
+
+
+def check_options(
+    table: str | Sequence[str] = "cases", dialect: str = "sqlite", keep: Sequence[str] | None = None
+) -> None:
+    """Refuse the options that :func:`dumps` would, with no need of a system."""
+    _table(table)
+    _dialect(dialect)
+    if keep is not None and not _are_names([keep] if isinstance(keep, str) else keep):
+        raise FuzzyError(f"keep must be a list of the table's column names, such as ['id'], not {keep!r}.")
 
 
 def dumps(
     system: System, table: str | Sequence[str] = "cases", dialect: str = "sqlite", keep: Sequence[str] | None = None
 ) -> str:
     """One ``SELECT`` of the table's columns, or those to ``keep``, and last the predictions."""
-    dialect = {"postgresql": "postgres"}.get(str(dialect).lower(), str(dialect).lower())
-    check_choice("SQL dialect", dialect, sorted(DIALECT_MODULE_NAMES))
-    if 4 * sum(rule.size for rule in system.rules) > MAX_SQL_OPERATIONS:
-        raise FuzzyError(f"In SQL this model needs more operations than the limit of {MAX_SQL_OPERATIONS:,}.")
+    check_options(table, dialect, keep)
+    dialect = _dialect(dialect)
+    check_count(4 * sum(rule.size for rule in system.rules), MAX_SQL_OPERATIONS, "operations")
     logs = can_underflow(system, torch.float32)  # Well before a double does, since PostgreSQL has an error for that.
     outputs = levels_of(system)
     for levels in outputs:
@@ -129,16 +148,18 @@ def dumps(
     strengths = list(map(firing.strength, system.rules))
     names: dict[Expression, str] = {}
     columns = [_columns(own, strengths, firing, names) for own in outputs]
-    taken = {*needed_columns(system.inputs), *(output.name for output in system.outputs)}
+    kept = [keep] if isinstance(keep, str) else list(keep or ())
+    read = list(dict.fromkeys(kept + needed_columns(system)))
+    taken = {*read, *(output.name for output in system.outputs)}
     stages = Stages(dialect, [value for own in columns for value in own], names, taken)
-    gaps = [reader.is_gap(variable) for variable in system.inputs if variable.terms and variable.default is None]
+    gaps = [reader.is_gap(variable) for variable in used_inputs(system) if variable.default is None]
 
     def unless_missing(value: Value) -> Node:
         return case(exp.or_(*gaps), exp.Null(), stages.node(value)) if gaps else stages.node(value)
 
     shown = []
     predictions = []
-    headings = iter(new_names(system.outputs, needed_columns(system.inputs), probabilities=True))
+    headings = iter(new_names(system.outputs, read, probabilities=True))
     for output, values in zip(system.outputs, columns, strict=True):
         if output.is_categorical:
             depth = max(map(stages.depth, values))
@@ -148,10 +169,10 @@ def dumps(
         else:
             prediction = unless_missing(values[0])
         predictions.append(exp.alias_(prediction, next(headings), quoted=True, copy=False))
-    kept: list[Node] = [exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS))]
-    if keep is not None:
-        kept = list(map(column, [*([keep] if isinstance(keep, str) else keep), *shown]))
-    query = stages.query(_table(table), kept, predictions)
+    if keep is None:
+        query = stages.query(_table(table), [all_columns()], [all_columns(), *predictions])
+    else:  # The table's other columns stay out, so none can be taken for a working column of the same name.
+        query = stages.query(_table(table), list(map(column, read)), [*map(column, kept + shown), *predictions])
     notes = [comment(text) for text in ("Written by torchfuzzy, from these rules:", *map(rule_text, system.rules))]
     text = Dialect.get_or_raise(dialect).generate(query, copy=False, pretty=True, max_text_width=120)
     return "\n".join([*notes, text, ""])

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import Dialect, exp
 
 from torchfuzzy.deploy.expressions import Expression, Value, bounds
-from torchfuzzy.deploy.sql.columns import ALIAS, Node, case, column
+from torchfuzzy.deploy.sql.columns import ALIAS, Node, all_columns, case, column
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.limits import MAX_SQL_COLUMNS, MAX_SQL_OPERATIONS
 from torchfuzzy.spec.names import unused_name
@@ -32,6 +32,14 @@ _FAINTEST = -200.0
 
 _NAME_BYTES = 55
 """PostgreSQL cuts a name at 63 bytes."""
+
+
+def check_count(count: int, limit: int, what: str) -> None:
+    """Refuse a query with too many of ``what``."""
+    if count > limit:
+        raise FuzzyError(
+            f"In SQL this model needs more {what} than the limit of {limit:,}. Prune it, or save it as .onnx."
+        )
 
 
 def number(value: float) -> Node:
@@ -73,8 +81,7 @@ class Stages:
         self.taken.add(name.casefold())
         self.stages += [[] for _ in range(depth + 1 - len(self.stages))]
         self.stages[depth].append(exp.alias_(node, name, quoted=True, copy=False))
-        if sum(map(len, self.stages)) > MAX_SQL_COLUMNS:
-            raise FuzzyError(f"In SQL this model needs more working columns than the limit of {MAX_SQL_COLUMNS:,}.")
+        check_count(sum(map(len, self.stages)), MAX_SQL_COLUMNS, "working columns")
         return name
 
     def depth(self, value: Value) -> int:
@@ -91,7 +98,7 @@ class Stages:
             depth = max(depths)
             is_repeated = (self._uses[value] - 1) * size > _MOST_REPEATED and size > 10
             if value in self.names or (is_repeated and _INFIX.get(value.operation, (None, 2))[1] > 1):
-                name = self.names.get(value, "step")
+                name = self.names.get(value, "working value")
                 self._columns[value] = self.add_column(name, self._operation(value)[0], depth)
                 size = 1
                 depth += 1
@@ -101,10 +108,9 @@ class Stages:
     def node(self, value: Value, tightness: int = 0) -> Node:
         """``value`` in SQL, in brackets if it binds less tightly than asked."""
         self._operations += 1
-        if self._operations > MAX_SQL_OPERATIONS:
-            raise FuzzyError(f"In SQL this model needs more operations than the limit of {MAX_SQL_OPERATIONS:,}.")
+        check_count(self._operations, MAX_SQL_OPERATIONS, "operations")
         if not isinstance(value, Expression):
-            return exp.Paren(this=number(value)) if value < 0 and tightness else number(value)
+            return number(value)
         if value.operation == "symbol":
             return value.label.copy()
         self._measure(value)
@@ -124,7 +130,9 @@ class Stages:
         if operation in _INFIX:
             kind, own = _INFIX[operation]
             left, right = value.operands
-            node = kind(this=self.node(left, own), expression=self.node(right, own + 1))
+            # Brackets give each part of a long sum a line of its own.
+            is_long_sum = operation == "add" and isinstance(left, Expression) and left.operation == "add"
+            node = kind(this=self.node(left, own), expression=self.node(right, 9 if is_long_sum else own + 1))
             if operation == "divide":  # All are doubles, so no dialect's division needs to be imitated.
                 node.set("typed", self.dialect.TYPED_DIVISION)
                 node.set("safe", self.dialect.SAFE_DIVISION)
@@ -152,12 +160,13 @@ class Stages:
             return exp.Exp(this=power)
         return case(exp.LT(this=self.node(x), expression=number(_FAINTEST)), number(0.0), exp.Exp(this=power))
 
-    def query(self, table: Node, kept: Sequence[Node], results: Sequence[Node]) -> exp.Select:
-        """``SELECT kept, results``, from the stages on ``table``."""
+    def query(self, table: Node, read: Sequence[Node], selected: Sequence[Node]) -> exp.Select:
+        """``SELECT selected``, from the stages on the columns ``read`` of ``table``."""
         source = exp.alias_(table, ALIAS, table=True)
         for stage in filter(None, self.stages):
-            inner = exp.Select(expressions=[exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS)), *stage])
+            inner = exp.Select(expressions=[*read, *stage])
+            read = [all_columns()]
             if self.needs_fences:
                 inner = inner.offset(0, copy=False)
             source = inner.from_(source, copy=False).subquery(ALIAS, copy=False)
-        return exp.Select(expressions=[*kept, *results]).from_(source, copy=False)
+        return exp.Select(expressions=list(selected)).from_(source, copy=False)

@@ -33,10 +33,10 @@ def test_every_form_gives_the_modules_numbers(name, tmp_path):
     assert_agrees(model, x, tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 1021, 1065])
 def test_random_systems_give_the_textbooks_numbers(seed, tmp_path):
     system = any_system(seed)
-    x = system.sample(8, margin=0.05)
+    x = system.sample(8 if seed < 1000 else 100, margin=0.05)
     model = system.build()
     assert gap(model, in_c(model, x, tmp_path), oracle.predict(system, x)) < 1e-4
 

@@ -108,6 +108,13 @@ def test_the_origin_of_an_input_does_not_matter():
     np.testing.assert_allclose(far, near, atol=1e-3)
 
 
+def test_linear_conclusions_are_explained_by_their_values():
+    model = sugeno((0, 5, 2), (10, 5, 2), (4, 1), (-3, 45))
+    parts = model.explain(pd.DataFrame({"x": [5.0, 99.0]}))
+    assert parts.iloc[0].tolist() == pytest.approx([21 / 2, 30 / 2])
+    assert parts.iloc[1].tolist() == pytest.approx([41 / 18, 15 * 17 / 18])  # At 10, the bells are 1/17 and 1.
+
+
 def test_a_huge_grid_is_refused():
     with pytest.raises(fz.FuzzyError, match=r"2,048 rules.*start='clusters'"):
         learn.anfis(torch.rand(20, 11), torch.rand(20), "grid")

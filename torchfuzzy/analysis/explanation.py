@@ -10,8 +10,9 @@ from torch import Tensor
 from torchfuzzy.analysis.model import Model, chunks
 from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError, check_choice
+from torchfuzzy.inference.parameters.axes import InputScaler
 from torchfuzzy.inference.tracing import on_device
-from torchfuzzy.spec import Factor, System, Variable
+from torchfuzzy.spec import Factor, Linear, System, Variable
 from torchfuzzy.spec.printing import rule_text
 
 NO_RULE = "(no rule)"
@@ -46,9 +47,21 @@ def _votes(system: System, output: Variable) -> Tensor:
     return torch.from_numpy(votes)
 
 
-def _average_parts(strengths: Tensor, votes: Tensor, output: Variable) -> tuple[Tensor, Tensor]:
+def _term_values(system: System, output: Variable, x: Tensor) -> Tensor:
+    """Each term's value: ``(terms,)``, or ``(rows, terms)`` if some are linear in the inputs ``x``."""
+    middles = x.new_tensor([term.middle for term in output.terms.values()])
+    if not any(isinstance(term, Linear) for term in output.terms.values()):
+        return middles
+    level = (0.0,) * len(system.inputs)
+    gains = x.new_tensor([term.numbers[:-1] if isinstance(term, Linear) else level for term in output.terms.values()])
+    scaler = InputScaler(system.inputs)
+    inner, _ = scaler(x)
+    return middles + (gains @ (inner * scaler.scale + scaler.origin)).T
+
+
+def _average_parts(strengths: Tensor, votes: Tensor, term_values: Tensor, output: Variable) -> tuple[Tensor, Tensor]:
     """Each rule's share times its value, and the rest: the default where no rule fires, or what a lock cuts off."""
-    values = votes @ votes.new_tensor([term.middle for term in output.terms.values()])
+    values = term_values @ votes.T
     total = strengths @ votes.sum(1)
     parts = strengths * values / total.where(total != 0, 1).unsqueeze(1)
     rest = torch.zeros_like(total).masked_fill(total == 0, np.nan if output.default is None else output.default)
@@ -133,7 +146,8 @@ class Splitter:
         if self.output.is_categorical:
             parts, rest = self._class_parts(strengths)
         elif averages:
-            parts, rest = _average_parts(strengths, self.votes, self.output)
+            values = _term_values(self.system, self.output, x.cpu().double())
+            parts, rest = _average_parts(strengths, self.votes, values, self.output)
         else:
             parts, rest = _effect_parts(strengths, self.votes, self.always, self.output)
         return torch.column_stack([parts, rest]).numpy() + 0.0, (strengths[:, self.conditional] == 0).all(1).numpy()

@@ -175,7 +175,8 @@ def _height_function(body: Block, own: Levels) -> str:
 def _landmarks(own: Levels) -> list[float]:
     """The places where a term has a corner or changes fast, and a few more."""
     low, high = _range(own)
-    found = {low, high, *(low + (high - low) * (step + 0.4142) / 8 for step in range(8))}
+    count = 200 if own.output.method.aggregation == "nilpotent_max" else 8  # It can jump to 1 on a short stretch.
+    found = {low, high, *(low + (high - low) * (step + 0.4142) / count for step in range(count))}
     for name in {conclusion.term for conclusion in own.conclusions}:
         term = own.variable.terms[name]
         numbers = torch.tensor(numbers_of(term, own.variable), dtype=torch.float64)

@@ -55,7 +55,8 @@ def _working_dtype(system: System, outputs: Sequence[Levels], dtype: torch.dtype
         raise FuzzyError("A variable's range does not fit in a float. Change its unit, or pass dtype='float64'.")
     has_lines = any(isinstance(term, Linear) for output in system.outputs for term in output.terms.values())
     can_cancel = has_lines and any(axis(variable)[0] for variable in system.inputs)
-    can_jump = system.conjunction in _JUMPING or system.s_norm in _JUMPING
+    norms = {system.conjunction, system.s_norm, *(own.output.method.aggregation for own in outputs)}
+    can_jump = not norms.isdisjoint(_JUMPING)
     return torch.float64 if can_cancel or can_jump or any(map(needs_double, outputs)) else dtype
 
 

@@ -23,9 +23,10 @@ PEER_ROWS = 10_000
 PEER_SAMPLES = 100
 
 
+@torch.no_grad()
 def _module_gap(model: fz.Mamdani, x: np.ndarray, folder: Path, name: str) -> tuple[float, np.ndarray]:
     found = in_c(model, x, folder, name)
-    return gap(model, found, model(torch.tensor(x)).detach().numpy()), found
+    return gap(model, found, model(torch.tensor(x)).numpy()), found
 
 
 def agreement(folder: Path, files: Path | None, count: int = 500) -> str:

@@ -36,6 +36,7 @@ from torchfuzzy.spec import (
     Triangle,
     Variable,
     ZShape,
+    rule_table,
 )
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ __all__ = [
     "ZShape",
     "from_text",
     "load",
+    "rule_table",
     "save",
 ]
 

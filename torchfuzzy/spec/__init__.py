@@ -22,6 +22,7 @@ from torchfuzzy.spec.shapes import (
     ZShape,
 )
 from torchfuzzy.spec.system import System
+from torchfuzzy.spec.tables.reading import rule_table
 from torchfuzzy.spec.terms import Category, Constant, Effect, Factor, Gaussian, Polygon, Term, Trapezoid, Triangle
 from torchfuzzy.spec.variable import Variable
 
@@ -58,4 +59,5 @@ __all__ = [
     "Triangle",
     "Variable",
     "ZShape",
+    "rule_table",
 ]

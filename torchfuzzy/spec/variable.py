@@ -1,12 +1,17 @@
 """A named axis with its terms."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field
+from fractions import Fraction
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.limits import MAX_RESOLUTION, MAX_SPAN, MIN_SPAN
-from torchfuzzy.spec.terms import Category, Term
+from torchfuzzy.limits import MAX_RESOLUTION, MAX_RULES, MAX_SPAN, MIN_SPAN
+from torchfuzzy.spec.names import ordered_names
+from torchfuzzy.spec.terms import Category, Term, Triangle
 
 OWN_SETTINGS = dict.fromkeys(["implication", "aggregation", "defuzzifier", "resolution"]) | {
     "sampling": "midpoints",
@@ -16,6 +21,17 @@ OWN_SETTINGS = dict.fromkeys(["implication", "aggregation", "defuzzifier", "reso
 }
 """What an output may set for itself, with the values that change nothing."""
 
+if TYPE_CHECKING:
+
+    class Terms:
+        """Tells type checkers that terms are given in three ways, and read in one."""
+
+        def __get__(self, variable: object, owner: object) -> Mapping[str, Term]: ...
+        def __set__(self, variable: object, terms: Mapping[str, Term] | Sequence[str] | int) -> None: ...
+
+else:
+    Terms = Mapping[str, Term] | Sequence[str] | int
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -24,7 +40,7 @@ class Variable:
     Args:
         name: What rules and table columns call it.
         range: Lowest and highest value. Inputs are clamped to it, and the centroid is taken over it.
-        terms: Terms by name.
+        terms: Terms by name. A list of names from low to high, or a count, makes an even partition of triangles.
         default: For an output, its value where no rule fires. For an input, the value that stands in for a
             missing one (NaN). Without a default, both cases give NaN.
         clamp: Whether an input is clamped to ``range``.
@@ -45,11 +61,13 @@ class Variable:
     >>> food = Variable("food", (0, 10), {"rancid": Triangle(0, 0, 5), "delicious": Triangle(5, 10, 10)})
     >>> food.terms["rancid"].right
     5.0
+    >>> Variable("error", (-1, 1), ["N", "Z", "P"]).terms["P"]
+    Triangle(left=0.0, peak=1.0, right=1.0)
     """
 
     name: str
     range: tuple[float, float]
-    terms: Mapping[str, Term] = field(default_factory=dict, hash=False)
+    terms: Terms = field(default_factory=dict, hash=False)  # type: ignore[assignment]
     _: KW_ONLY
     default: float | None = None
     clamp: bool = True
@@ -83,7 +101,7 @@ class Variable:
                 "Change its unit."
             )
         if not isinstance(self.terms, Mapping):
-            raise FuzzyError(f"Give the terms of {self.name!r} by name: {{'low': Triangle(0, 0, 5), ...}}.")
+            object.__setattr__(self, "terms", _even_partition(_term_names(self.name, self.terms), low, high))
         for name, term in self.terms.items():
             if not isinstance(name, str) or not name or not isinstance(term, Term):
                 raise FuzzyError(
@@ -140,3 +158,31 @@ class Variable:
     def columns(self) -> int:
         """How many columns of a model's result it takes as an output."""
         return len(self.terms) if self.is_categorical else 1
+
+
+def _term_names(variable: str, given: Any) -> list[str]:
+    """The names of an even partition, from a list of them or from their count."""
+    is_count = isinstance(given, Integral) and not isinstance(given, bool)
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Set) else [given]
+    if not is_count and (isinstance(given, str) or not all(isinstance(name, str) for name in names)):
+        raise FuzzyError(
+            f"Give the terms of {variable!r} by name: {{'low': Triangle(0, 0, 5), ...}}. "
+            "For even triangles, give a list of names such as ['N', 'Z', 'P'], or a count."
+        )
+    count = int(given) if is_count else len(names)
+    if not 2 <= count <= MAX_RULES:
+        raise FuzzyError(f"An even partition of {variable!r} needs from 2 to {MAX_RULES:,} terms, not {count}.")
+    if is_count:
+        return list(ordered_names(count))
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise FuzzyError(f"{variable!r} has {times} terms called {name!r}. Give each its own name.")
+    return list(map(str, names))
+
+
+def _even_partition(names: list[str], low: float, high: float) -> dict[str, Term]:
+    """Triangles with evenly spaced peaks from ``low`` to ``high``, and their feet at their neighbours' peaks."""
+    # Exact fractions round each peak once, so a symmetric range gives exact mirror images.
+    step = (Fraction(high) - Fraction(low)) / (len(names) - 1)
+    points = [low, *(float(Fraction(low) + rank * step) for rank in range(len(names))), high]
+    return {name: Triangle(*points[rank : rank + 3]) for rank, name in enumerate(names)}

@@ -27,6 +27,22 @@ def grid_and_more():
     return fz.Mamdani(system.inputs, system.outputs, [*system.rules, "if x0 is t0 or x1 is not t1 then y0 is t2"])
 
 
+def chained():
+    """The tipper, whose tip is a condition of a mood, which is one of a visit."""
+    system = tipper().system
+    mood = fz.Variable(
+        "mood", (0, 1), {"bad": fz.Constant(0), "good": fz.Linear(0.1, 0, 0)}, defuzzifier="center_average"
+    )
+    visit = fz.Variable("visit", (0, 9), {"late": fz.Triangle(3, 6, 9), "soon": fz.Triangle(0, 2, 5)})
+    more = [
+        "if tip is not very mid then mood is bad with 0.5",
+        "if tip is high or tip is mid then mood is good",
+        "if mood is good and food is delicious then visit is soon",
+        "if mood is bad then visit is late",
+    ]
+    return fz.Mamdani(system.inputs, [*system.outputs, mood, visit], [*system.rules, *more])
+
+
 SHAPES = {
     "Bell": (4, 2, 3), "Sigmoid": (5, -2), "SigmoidDifference": (3, 2, 4, 7), "SigmoidProduct": (3, 2, -4, 7),
     "GaussianProduct": (4, 1, 6, 0.5), "SShape": (2, 7), "ZShape": (3, 8), "PiShape": (1, 4, 5, 9), "Ramp": (8, 1),
@@ -73,5 +89,6 @@ FORMS = {
     "alpha-cuts": sparse(8, defuzzifier="largest_of_maximum", outputs=(3,)).build,
     "straight bisector": grid((7, 7), defuzzifier="bisector").build,
     "additive": lambda: fz.from_text(ADDITIVE).float(),
+    "chained": chained,
     "softmax": lambda: fz.Mamdani([SERVICE, FOOD], [VERDICT], VOTES, defuzzifier="softmax"),
 }

@@ -17,6 +17,7 @@ from torchfuzzy.formats import fis, fll, model_file, printed
 from torchfuzzy.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, check_limit
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import System
+from torchfuzzy.spec.operators import FIRST_MAXIMUM
 
 if TYPE_CHECKING:
     from torchfuzzy.deploy.native import Compiled
@@ -150,7 +151,7 @@ def load(path: str | os.PathLike[str], exact: bool = False) -> Mamdani:
             dtype = "float64"
         if exact:
             outputs = (replace(output, resolution=None, sampling="midpoints", cutoff=0.0) for output in system.outputs)
-            system = replace(system, outputs=tuple(outputs))
+            system = replace(system, outputs=tuple(outputs)).with_defuzzifier(FIRST_MAXIMUM, "mean_of_maximum")
         return Mamdani.from_system(system, dtype=getattr(torch, dtype))
     except (FuzzyError, UnicodeDecodeError) as error:
         raise FuzzyError(f"Cannot load {path}. {error}") from None

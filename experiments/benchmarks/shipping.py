@@ -24,24 +24,22 @@ PEER_SAMPLES = 100
 
 
 @torch.no_grad()
-def _module_gap(model: fz.Mamdani, x: np.ndarray, folder: Path, name: str) -> tuple[float, np.ndarray]:
-    found = in_c(model, x, folder, name)
-    return gap(model, found, model(torch.tensor(x)).numpy()), found
+def _module_gap(model: fz.Mamdani, x: np.ndarray, folder: Path, name: str) -> float:
+    return gap(model, in_c(model, x, folder, name), model(torch.tensor(x)).numpy())
 
 
 def agreement(folder: Path, files: Path | None, count: int = 500) -> str:
-    """The saved C against the float64 module, on 100 rows of each system. Where they differ, the oracle decides."""
+    """The saved C against the float64 module, on 100 rows of each system."""
     gaps = []
     lines = []
     for seed in range(1000, 1000 + count):
         system = any_system(seed)
         x = system.sample(100, margin=0.05)
-        own, found = _module_gap(system.build(), x, folder, f"random{seed}")
+        own = _module_gap(system.build(), x, folder, f"random{seed}")
         gaps.append(own)
         if own > 1e-4:
             operators = (system.conjunction, system.implication, system.aggregation, system.defuzzifier)
-            to_oracle = gap(system.build(), found, oracle.predict(system, x))
-            print(f"Seed {seed}, {operators}: {own:.1e} from the module, {to_oracle:.1e} from the oracle", flush=True)
+            print(f"Seed {seed}, {operators}: {own:.1e} from the module", flush=True)
     lines.append(["random", count, sum(own <= 1e-4 for own in gaps), f"{np.median(gaps):.0e}"])
     gaps = []
     for number, path in enumerate(sorted(files.rglob("*.f[ilc][sl]")) if files else ()):
@@ -52,7 +50,7 @@ def agreement(folder: Path, files: Path | None, count: int = 500) -> str:
             continue
         low, high = np.array([variable.range for variable in model.inputs]).T
         x = np.random.default_rng(0).uniform(low, high, (100, len(low))).astype(np.float32).astype(float)
-        gaps.append(_module_gap(model, x, folder, f"file{number}")[0])
+        gaps.append(_module_gap(model, x, folder, f"file{number}"))
         if gaps[-1] > 1e-4:
             print(f"{path.name}: {gaps[-1]:.1e} from the module", flush=True)
     lines += [["real files", len(gaps), sum(own <= 1e-4 for own in gaps), f"{np.median(gaps):.0e}"]] if gaps else []

@@ -79,6 +79,12 @@ def test_rows_far_from_every_gaussian_keep_their_result(tmp_path):
     assert_agrees(fz.MamdaniLayer(3, 2, 5), 30 * torch.randn(20, 3), tmp_path)
 
 
+def test_a_tsukamoto_sigmoid_near_its_top(tmp_path):
+    model = of_shapes([fz.Gaussian(5, 1)], ["Sigmoid"], defuzzifier="tsukamoto")
+    model = fz.Mamdani(model.inputs, model.outputs, "if x is t0 then y is t0")
+    assert_agrees(model, [[5.0001]], tmp_path)
+
+
 def test_a_layer_of_short_rules(tmp_path):
     torch.manual_seed(0)
     assert_agrees(fz.MamdaniLayer(3, 2, 8, max_conditions=2, shape="gaussian").eval(), torch.randn(20, 3), tmp_path)

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::torchfuzzy.data.wording.TableWa
 
 CLOSED_FORMS = [
     *("tsukamoto", "sugeno", "layer", "tipper", "grid and more", "grid, average", "scaled chain", "breakpoints", "sum"),
-    *("scaled sum", "long rules", "votes", "gaussians", "additive", "softmax"),
+    *("scaled sum", "long rules", "votes", "gaussians", "additive", "softmax", "chained"),
 ]
 MIXED = {"doctor_visits": False, "house_prices": False, "leaves": True, "loans": True, "ridership": False}
 

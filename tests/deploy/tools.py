@@ -65,11 +65,12 @@ def in_c(model, x, folder: Path, name="fan", optimisation="-O1"):
     return results
 
 
+@np.errstate(invalid="ignore")
 def gap(model, found, expected) -> float:
     """The largest difference, as a share of each output's range. It is infinite where only one side is NaN."""
     spans = np.concatenate([[1 if output.is_categorical else output.span] * output.columns for output in model.outputs])
     shares = np.abs(np.asarray(found) - np.asarray(expected)) / spans
-    return float(np.where(np.isnan(found) & np.isnan(np.asarray(expected)), 0, np.nan_to_num(shares, nan=np.inf)).max())
+    return float(np.where(np.isclose(found, expected, 0, 0, equal_nan=True), 0, np.nan_to_num(shares, nan=np.inf)).max())
 
 
 def on_cortex_m4(model, x, folder: Path) -> tuple[dict[str, int], np.ndarray]:

@@ -80,9 +80,6 @@ RuleBlock: main
 TEXTS = {"fis": FIS, "fll": FLL}
 READERS = {"fis": fis.loads, "fll": fll.loads}
 REFUSED = {
-    "Laundry": "output.* as a condition",
-    "SimpleDimmerChained": "output.* as a condition",
-    "SimpleDimmerInverse": "output.* as a condition",
     "approximation": "Function",
 }
 
@@ -112,7 +109,7 @@ def edited(kind, old, new):
 def test_fuzzylite_examples_match_their_tables(shared):
     paths = [path for path in sorted(shared.glob("formats/fuzzylite/**/*.fll")) if path.stem not in REFUSED]
     gaps = {str(path): gap(fz.load(path), np.loadtxt(path.with_suffix(".fld"), skiprows=1)) for path in paths}
-    assert len(gaps) == 34
+    assert len(gaps) == 37
     assert {name: value for name, value in gaps.items() if value > 1e-3} == {}
 
 
@@ -122,6 +119,9 @@ def test_fis_twins_are_the_same_systems_or_are_refused(shared):
             for twin in (path, path.with_suffix(".fll")):
                 with pytest.raises(fz.FuzzyError, match=rf"Line \d+: .*{REFUSED[path.stem]}"):
                     fz.load(twin)
+        elif path.stem in ("Laundry", "SimpleDimmerChained", "SimpleDimmerInverse"):
+            with pytest.raises(fz.FuzzyError, match=r"Line \d+: "):  # The format has no place for a chain.
+                fz.load(path)
         elif path.parent.name == "hybrid":
             with pytest.raises(fz.FuzzyError, match=r"Line \d+: .*single value.*centroid"):
                 fz.load(path)
@@ -235,7 +235,7 @@ def test_what_changes_nothing_is_accepted(kind, old, new):
         ("fll", "lock-previous: false", "lock-previous: true", "Line 16: lock-previous"),
         ("fll", "General", "Highest 1", "Line 23: .*Highest"),
         ("fll", "conjunction: Minimum", "conjunction: none", "Line 20: .*conjunction"),
-        ("fll", "if heat is cold", "if fan is fast", "Line 24: The output 'fan' is used as a condition"),
+        ("fll", "if heat is cold", "if fan is fast", "Line 24: .*'fan is fast' is concluded by rule 2"),
         ("fll", "if heat is cold", "if " + "(" * 5000, "Line 24: Parentheses"),
         ("fll", "range: 0 1\n", "enabled: false\n", "Line 25: .*disabled input 'damp'"),
         ("fll", "Centroid 20", "WeightedAverage", "Line 17: .*Triangle"),

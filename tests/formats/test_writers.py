@@ -198,6 +198,8 @@ def test_real_files_survive_load_save_load(shared, tmp_path):
             fz.save(model, tmp_path / "a.fll")
             assert fz.load(tmp_path / "a.fll").outputs[0].cutoff == 1e-6
             model = fz.load(source, exact=True)
+        if source.stem == "Laundry":  # whose tops pyfuzzylite averages; tests/nn/test_chains.py has its round trip
+            continue
         if source.stem == "tsukamoto":  # whose sigmoids fuzzylite 6 inverts wrongly
             check(model, tmp_path / "a.fll", rows(model), 1e-6, pyfuzzylite=True)
             with pytest.raises(fz.FuzzyError, match="does not invert"):

@@ -31,13 +31,15 @@ EXPECTED = {
     "alpha-cuts": ("clauses", "alpha-cuts"),
     "straight bisector": ("grid", "slab bisector"),
     "additive": ("clauses", "additive"),
+    "chained": ("clauses", "chain"),
     "softmax": ("clauses", "votes"),
 }
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_the_form_that_each_model_is_meant_to_cover(name):
-    assert set(FORMS[name]().forms().values()) == {EXPECTED[name]}
+    others = {("clauses", "weighted")} if name == "chained" else set()
+    assert set(FORMS[name]().forms().values()) == {EXPECTED[name], *others}
 
 
 @pytest.mark.parametrize(

@@ -171,8 +171,8 @@ def _input_shares(system: System, output: Variable) -> tuple[np.ndarray, list[st
     sources = {variable.name: encoding.column_name(variable) for variable in system.inputs if variable.terms}
     places = {column: place for place, column in enumerate(dict.fromkeys(sources.values()), 1)}
     shares = np.zeros((len(system.rules) + 1, len(places) + 2))
-    for row, rule in zip(shares, system.rules, strict=False):
-        named = list({places[sources[condition.variable]] for condition in rule.conditions}) or [0]
+    for row, inputs in zip(shares, system.inputs_read(), strict=False):
+        named = list({places[sources[name]] for name in inputs}) or [0]
         row[named] = 1 / len(named)
     shares[-1, 0 if output.is_categorical else -1] = 1
     return shares, [START, *places, rest_name(output)]

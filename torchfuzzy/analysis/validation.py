@@ -71,11 +71,15 @@ def _gaps(model: Model, system: System, probes: list[list[float]]) -> Iterator[F
 
 def _can_hold(system: System, probes: list[list[float]], truth: Truth) -> dict[Condition, int]:
     """For each condition, the probes of its input at which it is above zero, as the bits of a number."""
-    conditions = list(dict.fromkeys(condition for rule in system.rules for condition in rule.conditions))
+    chained = system.chained
+    named = dict.fromkeys(condition for rule in system.rules for condition in rule.conditions)
+    conditions = [c for c in named if (c.variable, c.term) not in chained]
     size = max(map(len, probes))
     rows = torch.tensor([(values * size)[:size] for values in probes], dtype=torch.float64).T
     above = (truth(system.inputs, conditions, rows) > 0).T.numpy()
-    return {condition: int.from_bytes(row.tobytes()) for condition, row in zip(conditions, above, strict=True)}
+    holds = {condition: int.from_bytes(row.tobytes()) for condition, row in zip(conditions, above, strict=True)}
+    # One on an output may hold anywhere, if some rule concludes its term.
+    return holds | {c: -bool(chained[c.variable, c.term] or not c.is_plain) for c in named if c not in holds}
 
 
 def _is_possible(part: Condition | Clause, holds: dict[Condition, int]) -> bool:

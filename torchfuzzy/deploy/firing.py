@@ -40,10 +40,12 @@ def can_underflow(system: System, dtype: torch.dtype) -> bool:
     inputs = {variable.name: variable for variable in system.inputs}
     least: dict[Condition, float] = {}
     for c in {condition for rule in system.rules for condition in rule.conditions}:
+        least[c] = -8.0  # A row is seldom this near the foot of a term.
+        if c.variable not in inputs:
+            continue
         variable = inputs[c.variable]
         term = variable.terms[c.term]
         formula = family_named(family(term)).log_formula
-        least[c] = -8.0  # A row is seldom this near the foot of a term.
         if formula and not c.negated and not c.relation:
             x, numbers = (
                 torch.tensor(each, dtype=torch.float64) for each in (ends(variable), numbers_of(term, variable))
@@ -65,6 +67,8 @@ class Firing:
         self.formulas = formulas
         self.logs = logs
         self.inputs = {variable.name: variable for variable in system.inputs}
+        self._chained = system.chained
+        self._links: dict[tuple[str, str], Value] = {}
 
     def degree(self, variable: Variable, term: str) -> Value:
         """The input's membership. With ``logs``, that of a term with a tail is its logarithm."""
@@ -77,10 +81,29 @@ class Firing:
         degrees = [make("exp", own) if is_log else own for own, is_log in zip(degrees, are_logs, strict=True)]
         return make("min", total(degrees), 1.0) if len(degrees) > 1 else degrees[0]
 
+    def kept(self, name: str, value: Value) -> Value:
+        """``value``, which a target may keep under ``name``."""
+        return value
+
+    def _link(self, name: str, term: str) -> Value:
+        """How strongly the earlier rules conclude an output's term."""
+        if (name, term) not in self._links:
+            strengths = []
+            for place, conclusion in self._chained[name, term]:
+                rule = self.system.rules[place]
+                firing = self._clause(rule.premise, self.system.conjunction, self.plain_truth, False)
+                strengths.append(self.formulas.hedged(conclusion.hedges, firing * rule.weight))
+            output = next(output for output in self.system.outputs if output.name == name)
+            joined = self.formulas.joined(self.system.method(output).aggregation, strengths)
+            self._links[name, term] = self.kept(f"{name} is {term} so far", make("min", joined, 1.0))
+        return self._links[name, term]
+
     def plain_truth(self, condition: Condition) -> Value:
         """A condition's truth, and never its logarithm."""
-        variable = self.inputs[condition.variable]
-        degree = self.sum_of_degrees(variable, condition.members(variable.terms))
+        if variable := self.inputs.get(condition.variable):
+            degree = self.sum_of_degrees(variable, condition.members(variable.terms))
+        else:
+            degree = self._link(condition.variable, condition.term)
         degree = self.formulas.hedged(condition.hedges, degree)
         return 1.0 - degree if condition.negated else degree
 
@@ -88,9 +111,9 @@ class Firing:
         """A condition's truth, or its logarithm."""
         if not self.logs:
             return self.plain_truth(condition)
-        variable = self.inputs[condition.variable]
+        variable = self.inputs.get(condition.variable)
         is_power = not condition.negated and not condition.relation and set(condition.hedges) <= POWERS.keys()
-        if is_power and has_logs(variable.terms[condition.term]):
+        if variable and is_power and has_logs(variable.terms[condition.term]):
             return self.degree(variable, condition.term) * math.prod(map(POWERS.__getitem__, condition.hedges))
         return self.formulas.log(self.plain_truth(condition))
 

@@ -59,6 +59,9 @@ FLL_DEFUZZIFIERS = {
     "WeightedAverage": "center_average",  # "WeightedAverage Tsukamoto" is "tsukamoto".
     "WeightedSum": "weighted_sum",
 }
+FLL_ENGINE = "Engine: torchfuzzy"
+FLL_FIRST_TOP = "# The mean of the maximum takes the first top, as in fuzzylite 6."
+"""In a file that this library wrote, it takes every top unless this comment is there."""
 FLL_HEDGES = {name: name for name in ("very", "somewhat", "extremely", "seldom", "not")}
 """In a conclusion, fuzzylite's ``not`` acts on the firing strength, and is the hedge ``complement``."""
 FLL_RESOLUTION = 100

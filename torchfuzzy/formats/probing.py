@@ -45,12 +45,19 @@ def corner_rows(system: System) -> Columns:
     return columns
 
 
+def _hedged(condition: Condition, value: Tensor) -> Tensor:
+    for hedge in reversed(condition.hedges):
+        value = HEDGES[hedge](value)
+    return value
+
+
 class SampledFiring:
     """A system's premises on ``ROWS`` rows."""
 
     def __init__(self, system: System, columns: Columns) -> None:
         self.system = system
         self.columns = columns
+        self.chained = system.chained
         self.terms = {variable.name: variable.terms for variable in system.inputs}
         self.norms = {"and": NORMS[system.conjunction], "or": NORMS[system.s_norm]}
         self.degree = lru_cache(maxsize=4096)(self._degree)
@@ -68,10 +75,22 @@ class SampledFiring:
                 totals[conclusion.variable] += strength.where(strength >= cutoff, 0.0)
         return totals
 
+    def _concluded(self, name: str, term: str) -> Tensor:
+        """How strongly the rules conclude an output's term."""
+        output = next(output for output in self.system.outputs if output.name == name)
+        aggregate = NORMS[self.system.method(output).aggregation].pair
+        value = torch.zeros(ROWS, dtype=torch.float64, device="cpu")
+        for place, conclusion in self.chained[name, term]:
+            rule = self.system.rules[place]
+            value = aggregate(value, _hedged(conclusion, rule.weight * self._truth(rule.premise)))
+        return value.clamp_max(1.0)
+
     def _degree(self, condition: Condition) -> Tensor:
-        value = membership(self.terms[condition.variable][condition.term], self.columns[condition.variable])
-        for hedge in reversed(condition.hedges):
-            value = HEDGES[hedge](value)
+        if condition.variable in self.terms:
+            value = membership(self.terms[condition.variable][condition.term], self.columns[condition.variable])
+        else:
+            value = self._concluded(condition.variable, condition.term)
+        value = _hedged(condition, value)
         return 1 - value if condition.negated else value
 
     def _truth(self, node: Clause | Condition) -> Tensor:

@@ -71,6 +71,18 @@ def mean_of_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
     return centroid(y, dy, _is_highest(heights))
 
 
+def mean_of_first_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
+    """The middle of the leftmost top, to within 1e-6 of its height: fuzzylite's mean of the maximum.
+
+    >>> y, heights = torch.tensor([[0.0, 1.0, 2.0], [1.0, 0.0, 1.0]]).unsqueeze(2)
+    >>> mean_of_first_maximum(y, torch.ones(3, 1), heights)
+    tensor([[0.]])
+    """
+    is_top = (heights - heights.amax(0, True) + 1e-6).sign().relu()
+    has_ended = (is_top.cumsum(0).sign() * (1 - is_top)).cumsum(0).sign()
+    return centroid(y, dy, is_top * (1 - has_ended))
+
+
 def smallest_of_maximum(y: Tensor, dy: Tensor, heights: Tensor) -> Tensor:
     """``min {y: μ(y) = max μ}``, from ``(nodes, batch)`` to ``(1, batch)``.
 
@@ -93,6 +105,7 @@ DEFUZZIFIERS = {
     "centroid": centroid,
     "bisector": bisector,
     "mean_of_maximum": mean_of_maximum,
+    "mean_of_first_maximum": mean_of_first_maximum,
     "smallest_of_maximum": smallest_of_maximum,
     "largest_of_maximum": largest_of_maximum,
 }

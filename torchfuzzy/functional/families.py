@@ -128,6 +128,7 @@ FAMILIES = {
     ),
     "Gaussian": Family(lambda x, p: exp(log_gaussian(x, p)), _gaussian_marks, log_formula=log_gaussian),
     "Category": Family(_category, torch.clone),
+    "Degree": Family(lambda x, p: x, torch.clone),
     "Constant": Family(_category, torch.clone, lambda p, w: p[0].expand_as(w)),
     "Bell": Family(
         lambda x, p: bell_log_odds(x, p).sigmoid(),

@@ -115,8 +115,10 @@ def _hamacher_logs(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _hamacher_sum(a: Tensor, b: Tensor) -> Tensor:
-    is_below_one = a * b < 1
-    return (a + b - 2 * a * b).where(is_below_one, 1.0) / (1 - a * b).where(is_below_one, 1.0)
+    """``(a + b - 2ab) / (1 - ab)``, written so that nothing cancels near 1."""
+    rest = (1 - a) + a * (1 - b)
+    is_below_one = rest > 0
+    return (a * (1 - b) + b * (1 - a)).where(is_below_one, 1.0) / rest.where(is_below_one, 1.0)
 
 
 def _de_morgan(t_norm: Binary, a: Tensor, b: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output, Prepared
 from torchfuzzy.inference.firing.dense import DenseFiring, Firing, Scaling
 from torchfuzzy.inference.firing.gaussians import GaussianRules
 from torchfuzzy.inference.firing.grid import GridFiring
+from torchfuzzy.inference.firing.links import Links, with_links
 from torchfuzzy.inference.knots import Knots
 from torchfuzzy.inference.network import GaussianNetwork, suits_network
 from torchfuzzy.inference.parameters.axes import InputScaler
@@ -96,10 +97,14 @@ class Plan(ConstantTables):
 
     def __init__(self, system: System, inputs: TermBank, outputs: TermBank, *, fast: bool) -> None:
         self.scale_inputs = InputScaler(system.inputs)
+        self.knots = Knots(system, inputs)
+        self.links = Links(system) if system.chained else None
+        if self.links is not None:
+            system = with_links(system)
+            inputs = TermBank(system.inputs)  # A link has nothing to train, so all other numbers keep their places.
         self.decode_inputs = inputs.decoder
         self.decode_outputs = outputs.decoder
         self.weights = RuleWeights(system)
-        self.knots = Knots(system, inputs)
         self.has_premise = floats([[bool(rule.premise.parts)] for rule in system.rules]).view(-1, 1)
         self.branches = _branches(system, inputs, outputs, fast=fast)
         served = [variable for form in self.defuzzifiers for variable in form.variables]
@@ -148,10 +153,20 @@ class Plan(ConstantTables):
             outputs = self.decode_outputs(parameters.outputs, is_in_bounds=in_bounds[1])
         prepared = [branch.prepare(State(inputs, outputs, active), weights, from_host) for branch in self.branches]
         width = max([len(self.scale_inputs.low)] + [width for _, width in prepared])
-        return BatchFunction(partial(self._outputs, [tables for tables, _ in prepared]), width, self.restore.count)
+        rule_tables = None
+        if self.links is not None:
+            rule_tables = self.every_rule.prepare(inputs, weights, None)
+            width = max(width, self.every_rule.form.width)
+        call = partial(self._outputs, [tables for tables, _ in prepared], rule_tables)
+        return BatchFunction(call, width, self.restore.count)
 
-    def _outputs(self, tables: list[Any], rows: Tensor) -> Tensor:
+    def _inputs(self, rule_tables: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The scaled inputs and then any links, and the row that marks missing inputs."""
         x, missing = self.scale_inputs(rows)
+        return x if self.links is None else self.links(self.every_rule, rule_tables, x), missing
+
+    def _outputs(self, tables: list[Any], rule_tables: Any, rows: Tensor) -> Tensor:
+        x, missing = self._inputs(rule_tables, rows)
         columns = [part for branch, own in zip(self.branches, tables, strict=True) for part in branch(own, x)]
         return (self.restore(concatenated(columns)) + missing).T
 
@@ -164,7 +179,7 @@ class Plan(ConstantTables):
         return BatchFunction(partial(self._firing, tables, kind, kept), width, count)
 
     def _firing(self, tables: Any, kind: str, kept: Tensor | None, rows: Tensor) -> Tensor:
-        x, missing = self.scale_inputs(rows)
+        x, missing = self._inputs(tables, rows)
         scaling = Scaling.INVARIANT if kind == "shares" else Scaling.DEPENDENT
         strengths = self.every_rule.restore(self.every_rule.strengths(tables, x, scaling))
         if kind == "shares":

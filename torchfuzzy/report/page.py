@@ -155,7 +155,8 @@ def render(
     predicted = model.predict(inputs)[output.name]
     additive = model.system.is_additive
     starts = {place: rules.pop(place) for place in list(rules) if rules[place].is_start}
-    uses = Counter(name for rule in rules.values() for name in dict.fromkeys(c.variable for c in rule.conditions))
+    read = model.system.inputs_read()
+    uses = Counter(name for place in rules for name in read[place])
     shown = [name for name, _ in uses.most_common(MAX_INPUTS)]
     pictures = {name: _picture(model, name, inputs) for name in shown if name not in labelled}
     if model.system.method(output).integrates and not output.is_categorical:

@@ -59,6 +59,7 @@ class Comparison:
     @classmethod
     def of(cls, model: Mamdani) -> Comparison:
         """The model's active rules."""
+        model.runtime.system.check_unchained("Similarity")
         premises = []
         for index in model.active.nonzero()[:, 0].tolist():
             premise = premise_of(model.runtime.system.rules[index])

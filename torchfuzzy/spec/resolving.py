@@ -66,8 +66,16 @@ class Resolver:
         return rule if conclusions == rule.conclusions else replace(rule, conclusions=conclusions)
 
     def _condition(self, condition: Condition) -> Condition:
-        terms = self.inputs.get(condition.variable, {})
-        condition = _find("input", _with_run(condition, terms), self.inputs)
+        is_output = condition.variable in self.outputs
+        variables = self.outputs if is_output else self.inputs
+        terms = variables.get(condition.variable, {})
+        condition = _find("input", _with_run(condition, terms), variables)
+        if is_output and self.methods[condition.variable].defuzzifier in ("additive", "softmax"):
+            raise FuzzyError(f"{condition.variable!r} is a sum of effects, with no terms to be a condition.")
+        if is_output and condition.relation:
+            raise FuzzyError(
+                f"A condition on an output names one term. Join several of {condition.variable!r} by 'or'."
+            )
         if condition.relation:
             _check_run(condition, terms)
         if condition.hedges[:1] == ("not",) and not condition.negated:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from torchfuzzy.errors import FuzzyError
-from torchfuzzy.limits import MAX_REACH, MAX_SAMPLES, check_size
-from torchfuzzy.spec.operators import VOTING, WEIGHTED, Method, dual_name
+from torchfuzzy.limits import MAX_NESTING, MAX_REACH, MAX_SAMPLES, check_limit, check_size
+from torchfuzzy.spec.operators import FIRST_MAXIMUM, VOTING, WEIGHTED, Method, dual_name
 from torchfuzzy.spec.resolving import Resolver
-from torchfuzzy.spec.rules import Rule
+from torchfuzzy.spec.rules import Condition, Rule
 from torchfuzzy.spec.shapes import MONOTONIC, Linear
 from torchfuzzy.spec.terms import POINT, Constant, Effect, Factor, Term
 from torchfuzzy.spec.variable import Variable
@@ -56,12 +56,16 @@ class System:
         resolved = resolver.resolve(rules)
         outputs = tuple(replace(output, terms=resolver.outputs[output.name]) for output in system.outputs)
         system = replace(system, outputs=outputs, rules=resolved)
+        if system.chained:
+            check_limit(max(system.chain_depths()), MAX_NESTING, "steps in a chain of outputs")
         system._check_classes()
         system._check_samples()
         for variable in system.inputs:
             system._check_terms(variable, "")
         for output in system.outputs:
             system._check_terms(output, system.method(output).defuzzifier)
+            if system.method(output).defuzzifier == FIRST_MAXIMUM and not output.resolution:
+                raise FuzzyError(f"{FIRST_MAXIMUM!r} works on samples, so give {output.name!r} a resolution.")
             if output.floor is not None and system.method(output).defuzzifier != "additive":
                 raise FuzzyError(f"Only an additive output has a floor. To keep {output.name!r} in range, set lock.")
         return system
@@ -96,6 +100,62 @@ class System:
             return False
         starts = Counter(rule.conclusions[0].variable for rule in self.rules if rule.is_start)
         return all(starts[output.name] == 1 or output.is_categorical for output in self.outputs)
+
+    @property
+    def chained(self) -> dict[tuple[str, str], list[tuple[int, Condition]]]:
+        """Each output and term that is a condition, with the place and conclusion of each rule that concludes it."""
+        outputs = {output.name for output in self.outputs}
+        found: dict[tuple[str, str], list[tuple[int, Condition]]] = {
+            (c.variable, c.term): [] for rule in self.rules for c in rule.conditions if c.variable in outputs
+        }
+        for place, rule in enumerate(self.rules if found else ()):
+            for c in rule.conclusions:
+                if (c.variable, c.term) in found and not c.negated:
+                    found[c.variable, c.term].append((place, c))
+        return found
+
+    def chain_depths(self) -> list[int]:
+        """For each rule, the most steps from the inputs to an output that is one of its conditions."""
+        chained = self.chained
+        depths: list[int] = []
+        reached: dict[tuple[str, str], int] = dict.fromkeys(chained, 1)
+        for place, rule in enumerate(self.rules):
+            own = [(c.variable, c.term) for c in rule.conditions if (c.variable, c.term) in chained]
+            for key in own:
+                if chained[key] and (last := chained[key][-1][0]) >= place:
+                    raise FuzzyError(
+                        f"Rule on line {place + 1} ({rule}): '{Condition(*key)}' is concluded by rule {last + 1}. An "
+                        "output can be a condition only after all the rules that conclude that term, so move the rule."
+                    )
+            depths.append(max(map(reached.__getitem__, own), default=0))
+            for key in ((c.variable, c.term) for c in rule.conclusions if (c.variable, c.term) in chained):
+                reached[key] = max(reached[key], depths[-1] + 1)
+        return depths
+
+    def inputs_read(self) -> list[list[str]]:
+        """For each rule, the inputs that its conditions name, themselves or through an output."""
+        chained = self.chained
+        found: list[list[str]] = []
+        for rule in self.rules:
+            names = []
+            for c in rule.conditions:
+                sources = chained.get((c.variable, c.term))
+                names += [c.variable] if sources is None else [name for place, _ in sources for name in found[place]]
+            found.append(list(dict.fromkeys(names)))
+        return found
+
+    def check_unchained(self, what: str) -> None:
+        """Refuse, for the job called ``what``, a system in which an output is a condition."""
+        for key in self.chained:
+            raise FuzzyError(
+                f"{what} cannot handle an output that is a condition, as in '{Condition(*key)}'. Write such rules "
+                "with the conditions that lead to it, or split the system in two."
+            )
+
+    def with_defuzzifier(self, old: str, new: str) -> System:
+        """The same system with the defuzzifier ``new`` wherever it has ``old``."""
+        outputs = tuple(replace(v, defuzzifier=new) if v.defuzzifier == old else v for v in self.outputs)
+        return replace(self, outputs=outputs, defuzzifier=new if self.defuzzifier == old else self.defuzzifier)
 
     def joint_weight(self, weights: Iterable[float]) -> float:
         """The weight of one rule that stands for equal rules with these weights."""

@@ -27,7 +27,7 @@ from torchfuzzy.inference.parameters.axes import axis
 from torchfuzzy.inference.parameters.bank import family
 from torchfuzzy.limits import MAX_EXPORTED_SAMPLES
 from torchfuzzy.spec import Polygon
-from torchfuzzy.spec.operators import INTEGRATING
+from torchfuzzy.spec.operators import FIRST_MAXIMUM, INTEGRATING
 
 _ORDER = 12
 """Nodes in each cell, for an output that the module integrates exactly."""
@@ -232,7 +232,7 @@ def of_output_set(body: Block, own: Levels, levels: Sequence[Value]) -> Value:
     """The result for the finished ``levels``, after the statements that it needs."""
     variable = own.variable
     defuzzifier = own.output.method.defuzzifier
-    if defuzzifier not in INTEGRATING:
+    if defuzzifier not in (*INTEGRATING, FIRST_MAXIMUM):
         raise FuzzyError(f"The defuzzifier {defuzzifier!r} of {variable.name!r} has no form in C.")
     units = axis(variable)
     if isinstance(own.form, Faces):

@@ -57,6 +57,7 @@ def _working_dtype(system: System, outputs: Sequence[Levels], dtype: torch.dtype
     can_cancel = has_lines and any(axis(variable)[0] for variable in system.inputs)
     norms = {system.conjunction, system.s_norm, *(own.output.method.aggregation for own in outputs)}
     can_jump = not norms.isdisjoint(_JUMPING)
+    can_cancel |= any(own.output.method.defuzzifier == "tsukamoto" for own in outputs)  # In 1 - w.
     return torch.float64 if can_cancel or can_jump or any(map(needs_double, outputs)) else dtype
 
 
@@ -146,7 +147,7 @@ def generate(system: System, name: str, header_file: str, dtype: str = "float32"
     for own in outputs:
         own.group(logs=logs)
     slots = Slots(source, system, outputs)
-    grid = None if logs or system.fallback else grid_of(system, slots)
+    grid = None if logs or system.fallback or system.chained else grid_of(system, slots)
     in_grid = set(grid.rule_at.values() if grid else ())
     others = [index for index in range(len(system.rules)) if index not in in_grid]
     size = sum(system.rules[index].size for index in others)

@@ -48,7 +48,8 @@ class Truths(Firing):
         self.names: list[str] = []
         self._degrees: dict[tuple[str, str], Expression] = {}
         self._truths: dict[Condition, Value] = {}
-        used = {(c.variable, term) for c in conditions for term in c.members(self.inputs[c.variable].terms)}
+        on_inputs = [c for c in conditions if c.variable in self.inputs]
+        used = {(c.variable, term) for c in on_inputs for term in c.members(self.inputs[c.variable].terms)}
         for variable, value in zip(system.inputs, x, strict=True):
             for names in by_family(variable, [name for name in variable.terms if (variable.name, name) in used]):
                 self._fuzzify(variable, value, names)
@@ -73,6 +74,11 @@ class Truths(Firing):
         self.body.open(f"for (int i = 0; i < {len(names)}; i++)")
         self.body.statement(f"truth[{entries[0].label.name} + i] = {{}};", degree)
         self.body.close()
+
+    def kept(self, name: str, value: Value) -> Value:
+        entry = self._entry(name)
+        self.body.statement("{} = {};", entry, value)
+        return entry
 
     def degree(self, variable: Variable, term: str) -> Value:
         return self._degrees[variable.name, term]

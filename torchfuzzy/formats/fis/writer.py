@@ -45,6 +45,7 @@ def dumps(
         floor: ``False`` leaves out an additive output's floor for MATLAB and Octave, which cannot hold it.
     """
     check_choice("dialect", dialect, dialects.FIS_DIALECTS)
+    system.check_unchained("A .fis file")
     matlab = dialect != "fuzzylite"
     notes: list[str] = []
     partitions = {v.name for v in system.inputs if partition_peaks(v)} if system.is_additive else set()

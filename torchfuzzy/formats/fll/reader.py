@@ -23,7 +23,7 @@ from torchfuzzy.formats.reading import (
     whole,
 )
 from torchfuzzy.limits import MAX_RESOLUTION, check_size
-from torchfuzzy.spec.operators import INTEGRATING
+from torchfuzzy.spec.operators import FIRST_MAXIMUM, INTEGRATING
 from torchfuzzy.spec.system import System
 
 _VARIABLE_KEYS = ("description", "enabled", "range", "lock-range", "term")
@@ -76,6 +76,8 @@ def loads(text: str) -> System:
         [*inputs.values()], [*outputs.values()], rules, dialects.FLL_T_NORMS, dialects.FLL_S_NORMS, is_scaled=is_scaled
     )
     _warn_of_grouping(system, outputs)
+    if dialects.FLL_ENGINE not in text or dialects.FLL_FIRST_TOP in text:
+        system = system.with_defuzzifier("mean_of_maximum", FIRST_MAXIMUM)
     return with_cutoff(system, text)
 
 

@@ -70,10 +70,7 @@ class RuleReader:
             self._expect(")")
             return inner
         if self._peek() in self.outputs:
-            raise FuzzyError(
-                f"The output {self._peek()!r} is used as a condition, which is not supported. "
-                "Split the system in two, and feed one's result to the other."
-            )
+            return self._proposition("output", self.outputs)
         return self._proposition("input", self.inputs)
 
     def _conclusion(self) -> Condition:

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.formats import fuzzylite6, weight_scaling
-from torchfuzzy.formats.dialects import FLL_DEFUZZIFIERS, FLL_HEDGES, FLL_S_NORMS, FLL_T_NORMS
+from torchfuzzy.formats.dialects import (
+    FLL_DEFUZZIFIERS,
+    FLL_ENGINE,
+    FLL_FIRST_TOP,
+    FLL_HEDGES,
+    FLL_S_NORMS,
+    FLL_T_NORMS,
+)
 from torchfuzzy.formats.lowering import (
     Namer,
     OperatorNames,
@@ -20,6 +27,7 @@ from torchfuzzy.formats.lowering import (
 )
 from torchfuzzy.formats.runs import with_bounded_sums
 from torchfuzzy.limits import MAX_RESOLUTION
+from torchfuzzy.spec.operators import FIRST_MAXIMUM, VOTING
 from torchfuzzy.spec.rules import Clause, Condition, Rule
 from torchfuzzy.spec.shapes import Binary, Discrete, Rectangle
 from torchfuzzy.spec.system import System
@@ -27,7 +35,7 @@ from torchfuzzy.spec.terms import Polygon, Term, Trapezoid
 from torchfuzzy.spec.variable import Variable
 
 _NORMS = OperatorNames("FLL", FLL_T_NORMS | FLL_S_NORMS)
-_DEFUZZIFIERS = OperatorNames("FLL", FLL_DEFUZZIFIERS, tsukamoto="WeightedAverage")
+_DEFUZZIFIERS = OperatorNames("FLL", FLL_DEFUZZIFIERS, tsukamoto="WeightedAverage", **{FIRST_MAXIMUM: "MeanOfMaximum"})
 _HEDGES = {name: name for name in FLL_HEDGES}
 _CONCLUSION_HEDGES = {name: name for name in FLL_HEDGES if name != "not"} | {"complement": "not"}
 
@@ -47,7 +55,8 @@ def dumps(
     if not isinstance(resolution, int) or not 2 <= resolution <= MAX_RESOLUTION:
         raise FuzzyError(f"The resolution must be a whole number from 2 to {MAX_RESOLUTION:,}, not {resolution!r}.")
     notes: list[str] = []
-    system = lowered(with_bounded_sums(system), notes, fill=fill, fallback=fallback)
+    _check_chain(system)
+    system = lowered(system if system.chained else with_bounded_sums(system), notes, fill=fill, fallback=fallback)
     if not any(variable.terms for variable in system.inputs):  # fuzzylite's `any` needs a variable with a term
         first, _ = with_term(system.inputs[0], "unused", Rectangle(*system.inputs[0].range))
         system = replace(system, inputs=(first, *system.inputs[1:]))
@@ -60,8 +69,11 @@ def dumps(
     outputs = [_on_midpoints(v, resolution, notes) if system.method(v).integrates else v for v in system.outputs]
     system = renamed(_with_own_terms(replace(system, outputs=tuple(outputs))), fuzzylite6.spell, notes)
     if is_scaled:
+        system.check_unchained("With rules that fire this faintly, fuzzylite 6")
         system = weight_scaling.scaled_up(system)
-    lines = [*(f"# Note: {note}" for note in notes), "Engine: torchfuzzy"]
+    lines = [*(f"# Note: {note}" for note in notes), FLL_ENGINE]
+    if any(system.method(output).defuzzifier == FIRST_MAXIMUM for output in system.outputs):
+        lines.append(FLL_FIRST_TOP)
     for variable in system.inputs:
         lines += [*_header("Input", variable, variable.clamp), *_terms(variable)]
     for variable in system.outputs:
@@ -78,6 +90,15 @@ def dumps(
             *_terms(variable, scaled_height=is_scaled and method.integrates),
         ]
     return "\n".join([*lines, *_blocks(system), ""])
+
+
+def _check_chain(system: System) -> None:
+    """Refuse a chain that the rewriting for fuzzylite would break: it sorts rules by implication, and adds terms."""
+    methods = [system.method(output) for output in system.outputs]
+    has_runs = any(c.relation for rule in system.rules for c in rule.conditions)
+    is_rewritten = any(method.defuzzifier in ("tsukamoto", *VOTING) for method in methods)
+    if has_runs or is_rewritten or len({method.implication for method in methods if method.integrates}) > 1:
+        system.check_unchained("With runs, classes, Tsukamoto terms or several implications, an .fll file")
 
 
 def _on_midpoints(output: Variable, resolution: int, notes: list[str]) -> Variable:

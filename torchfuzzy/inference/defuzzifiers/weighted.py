@@ -48,7 +48,8 @@ class Weighted(GroupDefuzzifier):
         for group, table, w in zip(self.terms, numbers, varying, strict=True):
             if group.family.startswith("Linear"):
                 mixed = table @ w
-                weighted_sum = weighted_sum + (mixed[:-1] * (x + self.input_origins)).sum(0) + mixed[-1]
+                inputs = (x + self.input_origins)[: len(mixed) - 1]  # Any links come after them.
+                weighted_sum = weighted_sum + (mixed[:-1] * inputs).sum(0) + mixed[-1]
             else:
                 inverse = family_named(group.family).inverse
                 assert inverse is not None

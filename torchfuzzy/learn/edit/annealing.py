@@ -220,6 +220,8 @@ def anneal(
     check_loss(loss)
     check_schedule(schedule)
     names = checked_moves(moves)
+    if not {"conclusions", "conditions", "relocation"}.isdisjoint(names):
+        model.runtime.system.check_unchained("A move that rewords rules")
     if "relocation" in names and (x is None or y is None):
         raise FuzzyError("Relocation looks for the rows where the error is, so it needs x= and y=.")
     generator = torch.Generator().manual_seed(seed)

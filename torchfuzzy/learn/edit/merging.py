@@ -179,6 +179,7 @@ def merge(
         distributed: Whether each rank of ``torch.distributed`` holds some of the rows.
     """
     check_settings(method, threshold, term_threshold, min_rules)
+    model.runtime.system.check_unchained("Merging")
     x, y = _complete(model, x, y)
     merger = Merger(model, x, distributed)
     if loss is None:

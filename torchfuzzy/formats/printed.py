@@ -1,13 +1,15 @@
 """Reads a system back from its printout."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from torchfuzzy.errors import FuzzyError, check_choice
-from torchfuzzy.formats import printed_additive
-from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit
-from torchfuzzy.spec import System, Variable
+from torchfuzzy.formats import printed_additive, printed_table
+from torchfuzzy.limits import MAX_LINE_LENGTH, check_limit, check_size
+from torchfuzzy.spec import Rule, System, Variable
 from torchfuzzy.spec.effects import parse_start
 from torchfuzzy.spec.operators import SETTINGS
 from torchfuzzy.spec.rules import LISTED_NAME, QUOTED, listed_names, unquoted
@@ -87,6 +89,8 @@ class _Declarations:
             for setting, value in re.findall(r"(\w+): ?(\w+)", line):
                 check_choice("setting", setting, SETTINGS)
                 self.settings[setting] = value
+        elif line.startswith("table ") or printed_table.ROW.fullmatch(line):
+            raise FuzzyError("A table starts with a line such as 'table of u, with e down and de across'.")
         else:
             raise FuzzyError(
                 "Write a variable ('input heat in [0, 40]' or 'input sex is one of a, b'), "
@@ -105,6 +109,35 @@ class _Declarations:
         terms[name] = term
 
 
+@contextmanager
+def _on_line(number: int, line: str) -> Iterator[None]:
+    try:
+        yield
+    except FuzzyError as error:
+        raise FuzzyError(f"Line {number} ({line[:200]}): {error}") from None
+
+
+def _with_tables(
+    rules: list[str], tables: dict[int, str], inputs: list[Variable], outputs: list[Variable]
+) -> list[str | Rule]:
+    """The ``rules``, one for each line, with the cells of the ``tables``' lines in their places."""
+    found: list[str | Rule] = []
+    cells = 0
+    for number, rule in enumerate(rules, start=1):
+        if (line := tables.get(number)) is None:
+            found.append(rule)
+            continue
+        with _on_line(number, line):
+            if title := printed_table.TITLE.fullmatch(line):
+                table = printed_table.PrintedTable(title, inputs, outputs)
+            else:
+                own = table.read(line)
+                found += own
+                cells += len(own)
+                check_size(rules=cells)
+    return found
+
+
 def loads(text: str) -> System:
     """The system that ``text`` describes. Indentation and the line that counts the rules do not matter."""
     lines = list(map(_tidy, text.removeprefix("\ufeff").split("\n")))
@@ -112,15 +145,27 @@ def loads(text: str) -> System:
         return printed_additive.loads(lines)
     declared = _Declarations()
     rules: list[str] = []
+    tables: dict[int, str] = {}
     for number, line in enumerate(lines, start=1):
+        if printed_table.TITLE.fullmatch(line) or (tables and printed_table.ROW.fullmatch(line)):
+            tables[number] = line
+            line = ""
         is_rule = _RULE.match(line) or parse_start(line)
         # Other lines stay as blanks, so that an error in a rule names its line in the text.
         rules.append(line if is_rule and not _COUNT.match(line) else "")
-        try:
-            if line and not is_rule:
+        if line and not is_rule:
+            with _on_line(number, line):
                 declared.read(line)
-        except FuzzyError as error:
-            raise FuzzyError(f"Line {number} ({line[:200]}): {error}") from None
     if not all(declared.variables.values()):
         raise FuzzyError("The text needs at least one 'input ...' line and one 'output ...' line, as a model prints.")
-    return System.build(declared.built("input"), declared.built("output"), rules, **declared.settings)
+    inputs, outputs = declared.built("input"), declared.built("output")
+    all_rules = _with_tables(rules, tables, inputs, outputs)
+    try:
+        return System.build(inputs, outputs, all_rules, **declared.settings)
+    except FuzzyError as error:
+        if not tables:
+            raise
+        problem = error
+    # A table has many rules on a line. Without them, an error in another rule names the right line.
+    System.build(inputs, outputs, rules, **declared.settings)
+    raise problem

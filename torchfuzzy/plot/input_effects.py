@@ -195,6 +195,7 @@ def effects(
     system = reading.system_of(model, needs_rules=True)
     if not system.is_additive:
         raise FuzzyError("Only an additive model has an effect for each input. For this one, use response.")
+    system.check_unchained("A plot of effects")
     found = system.outputs[0] if output is None else reading.find(system.outputs, output, "output")
     rows = _spread_rows(system) if data is None else reading.background(system, data)
     chosen = [variable for variable in system.inputs if variable.terms]

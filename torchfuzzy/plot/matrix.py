@@ -15,12 +15,12 @@ from torchfuzzy.spec import Condition, Constant, Rule, System, Variable
 _MOST_ROWS = 40
 _MOST_COLUMNS = 24
 """Beyond these, cells have a colour and no text."""
-_SHADES = ("#6FB3E0", "#EFEBE4", "#F0A050")
+SHADES = LinearSegmentedColormap.from_list("low to high", ("#6FB3E0", "#EFEBE4", "#F0A050"))
 _CHARACTER = 0.075
 """The width of a character in a cell, in inches."""
 
 
-def _places(variable: Variable, conditions: list[Condition]) -> dict[Condition, float]:
+def range_places(variable: Variable, conditions: list[Condition]) -> dict[Condition, float]:
     """The centroid of each condition, from 0 to 1 over the range. Categories and linear terms get 0.5."""
     middles = {c: term.middle for c in conditions if isinstance(term := variable.terms[c.term], Constant)}
     shapes = reading.shapes_of(variable)
@@ -74,27 +74,33 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     for rule in rules:
         for condition in rule.conditions + rule.conclusions:
             used.setdefault(condition.variable, []).append(condition)
-    inputs = [variable for variable in system.inputs if variable.name in used]
-    variables = inputs + [variable for variable in system.outputs if variable.name in used]
+    # An output that is also a condition has a column on each side of the line.
+    asked = {c.variable for rule in rules for c in rule.conditions}
+    concluded = {c.variable for rule in rules for c in rule.conclusions}
+    inputs = [variable for variable in system.inputs + system.outputs if variable.name in asked]
+    outputs = [variable for variable in system.outputs if variable.name in concluded]
+    variables = inputs + outputs
     has_text = len(rules) <= _MOST_ROWS and len(variables) <= _MOST_COLUMNS
     has_weights = has_text and any(rule.weight != 1 and rule.conclusions[0].relation != "odds" for rule in rules)
     has_evidence = has_text and any(rule.evidence for rule in rules)
     names = [variable.name for variable in variables] + ["weight"] * has_weights + ["rows", "observed"] * has_evidence
     shades = np.full((len(rules), len(names)), np.nan)
     words = {}
-    column_of = {variable.name: column for column, variable in enumerate(variables)}
-    places = [_places(variable, used[variable.name]) for variable in variables]
+    left = {variable.name: column for column, variable in enumerate(inputs)}
+    right = {variable.name: column for column, variable in enumerate(outputs, len(inputs))}
+    places = [range_places(variable, used[variable.name]) for variable in variables]
     effect_shades = _effect_shades(system)
     for row, rule in enumerate(rules):
         cells: dict[int, list[Condition]] = {}
-        for condition in rule.conditions + rule.conclusions:
-            cells.setdefault(column_of[condition.variable], []).append(condition)
+        for side, conditions in ((left, rule.conditions), (right, rule.conclusions)):
+            for condition in conditions:
+                cells.setdefault(side[condition.variable], []).append(condition)
         for column, own in cells.items():
             shades[row, column] = sum([places[column][c] for c in own]) / len(own)
             if has_text:
                 words[row, column] = ", ".join(map(style.term_label, own))
         if _has_effect(rule):
-            column = column_of[rule.conclusions[0].variable]
+            column = right[rule.conclusions[0].variable]
             shades[row, column] = effect_shades[row]
             words |= {(row, column): style.effect_label(rule)} if has_text else {}
         if has_weights:
@@ -120,8 +126,7 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
 
     lines: dict[str, Any] = {"edgecolors": "white", "linewidth": 1.5 * has_text, "rasterized": not has_text}
     rows = np.arange(len(rules) + 1) + 0.5
-    colormap = LinearSegmentedColormap.from_list("low to high", _SHADES)
-    ax.pcolormesh(edges, rows, np.ma.masked_invalid(shades), cmap=colormap, vmin=0, vmax=1, **lines)
+    ax.pcolormesh(edges, rows, np.ma.masked_invalid(shades), cmap=SHADES, vmin=0, vmax=1, **lines)
     for (row, column), text in words.items():
         ax.text(middles[column], row + 1, text, ha="center", va="center", size="small", color="black", **style.PLAIN)
     for row, rule in enumerate(rules, 1):
@@ -138,7 +143,7 @@ def rule_matrix(model: Mamdani, ax: Axes | None = None) -> Axes:
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlim=(0, edges[-1]), ylim=(rows[-1], rows[0]), ylabel="Rule")
-    effects = ". A blue effect lowers, and an orange one raises" * bool(effect_shades)
+    effects = "\nA blue effect lowers, and an orange one raises" * bool(effect_shades)
     ax.set_xlabel(f"Blue is low in the range, and orange is high{effects}", size="small")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

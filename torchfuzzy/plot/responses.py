@@ -13,7 +13,7 @@ from torch import Tensor
 from torchfuzzy.data import encoding
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.plot import reading, style
+from torchfuzzy.plot import reading, style, trajectories
 from torchfuzzy.spec import System, Variable
 
 
@@ -108,7 +108,16 @@ def _likeliest(ax: Axes, x: np.ndarray, y: np.ndarray, values: np.ndarray, class
         ax.text(x[column], y[row], name, ha="center", va="center", size="small", bbox=box, **style.PLAIN)
 
 
-def surface(model: Mamdani, x: str, y: str, data: Any = None, output: Any = None, ax: Axes | None = None) -> Axes:
+def surface(
+    model: Mamdani,
+    x: str,
+    y: str,
+    data: Any = None,
+    output: Any = None,
+    ax: Axes | None = None,
+    *,
+    trajectory: Any = None,
+) -> Axes:
     """Draw an output over two inputs as a heat map, which is blank where the model gives NaN.
 
     Args:
@@ -119,12 +128,15 @@ def surface(model: Mamdani, x: str, y: str, data: Any = None, output: Any = None
         output: An output's name, or a class for its probability. By default the first output.
             A categorical output shows its likeliest class.
         ax: Where to draw. By default, on a new figure.
+        trajectory: A path to draw on the surface: ``(steps, 2)`` values of ``x`` and ``y``, or a DataFrame with those
+            columns. A step beyond a range is drawn at its edge.
     """
     system = reading.system_of(model)
     moved = [reading.find(system.inputs, name, "input") for name in (x, y)]
     if x == y:
         raise FuzzyError(f"A surface needs two different inputs. For {x!r} alone, use response.")
     found, columns, classes = _chosen(system, output)
+    path = None if trajectory is None else trajectories.points_of(trajectory, x, y)
     rows = reading.background(system, data)[: None if len(system.inputs) > 2 else 1]
     grids = [reading.grid(variable, 101 if len(rows) == 1 else 51) for variable in moved]
     values = _means(model, rows, moved, torch.cartesian_prod(*grids), columns)
@@ -143,6 +155,8 @@ def surface(model: Mamdani, x: str, y: str, data: Any = None, output: Any = None
         if variable.is_categorical:
             style.name_categories(axis, list(variable.terms))
         style.name_dates(axis, variable)
+    if path is not None:
+        trajectories.draw(ax, path)
     ax.grid(False)
     style.name_axes(ax, x, y, _note(system, 2, data))
     return ax

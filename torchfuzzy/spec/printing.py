@@ -1,11 +1,10 @@
 """A system as text for people."""
 
-from collections.abc import Sequence
-
 from torchfuzzy.spec.additive_printing import describe_additive
 from torchfuzzy.spec.names import named_value, number_text, rounded
 from torchfuzzy.spec.rules import Rule, listed_name
 from torchfuzzy.spec.system import System
+from torchfuzzy.spec.tables.printing import table_lines
 from torchfuzzy.spec.terms import Constant
 from torchfuzzy.spec.variable import OWN_SETTINGS, Variable
 from torchfuzzy.spec.wording import digits_scale, term_text
@@ -46,11 +45,11 @@ def _variable(variable: Variable, system: System, *, is_input: bool) -> list[str
     return lines
 
 
-def describe(system: System, notes: Sequence[str] = ()) -> str:
+def describe(system: System) -> str:
     """The operators, the variables with their terms, and the rules.
 
     An output term such as ``about 14.2`` is not listed where its name says all that matters.
-    ``notes`` holds a comment for each rule.
+    Rules that fill a table of two inputs are printed as that table.
     """
     if system.is_additive:
         return describe_additive(system)
@@ -65,8 +64,7 @@ def describe(system: System, notes: Sequence[str] = ()) -> str:
     for variable in system.outputs:
         lines += _variable(variable, system, is_input=False)
     lines.append(f"{len(system.rules)} rule{'s' * (len(system.rules) != 1)}")
-    comments = [f"  # {note}" for note in notes] or [""] * len(system.rules)
-    lines += [f"  {rule_text(rule)}{comment}" for rule, comment in zip(system.rules, comments, strict=True)]
+    lines += [f"  {line}" for line in table_lines(system) or map(rule_text, system.rules)]
     if system.fallback is not None:
         lines.append(f"Where no rule fires at {system.fallback:g} or more, the largest sum of memberships wins.")
     return "\n".join(lines)

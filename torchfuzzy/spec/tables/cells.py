@@ -29,6 +29,8 @@ def _term(text: str, variable: Variable) -> str | None:
     text = text.strip()
     if text in variable.terms:
         return text
+    if text in ("", BLANK):
+        return None
     matches = [name for name in variable.terms if name.casefold() == text.casefold()]
     if len(matches) > 1:
         raise FuzzyError(f"{shown(text)} could be {' or '.join(map(repr, matches))}. Write it in the term's own case.")
@@ -40,23 +42,27 @@ def _no_term(text: str, variable: Variable) -> FuzzyError:
     return FuzzyError(f"{variable.name!r} has no term {shown(text)}.{hint}")
 
 
+def add_label(numbers: dict[str, int], label: Any, variable: Variable, side: str) -> str:
+    """The term of the next ``"row"`` or ``"column"``, which is added to the ``numbers`` of those before it."""
+    number = len(numbers) + 1
+    try:
+        name = _term(_text(label), variable)
+        if name is None:
+            raise _no_term(_text(label), variable)
+    except FuzzyError as error:
+        raise FuzzyError(f"The label of {side} {number}: {error}") from None
+    if numbers.setdefault(name, number) != number:
+        raise FuzzyError(f"The table has {name!r} as the label of {side}s {numbers[name]} and {number}. Keep one.")
+    return name
+
+
 def labelled_terms(labels: Sequence[Any], variable: Variable, side: str) -> list[str]:
-    """The terms that the labels of one ``side`` name: ``"row"`` or ``"column"``."""
-    names: list[str] = []
-    for number, label in enumerate(map(_text, labels), start=1):
-        try:
-            name = _term(label, variable)
-            if name is None:
-                raise _no_term(label, variable)
-        except FuzzyError as error:
-            raise FuzzyError(f"The label of {side} {number}: {error}") from None
-        if name in names:
-            raise FuzzyError(f"The table has {name!r} as {side}s {names.index(name) + 1} and {number}. Keep one.")
-        names.append(name)
-    return names
+    """The terms that the labels of one ``side`` name."""
+    numbers: dict[str, int] = {}
+    return [add_label(numbers, label, variable, side) for label in labels]
 
 
-def conclusion_of(cell: Any, output: Variable) -> str | None:
+def _conclusion(cell: Any, output: Variable) -> str | None:
     """A cell's term, or its number as text, or ``None`` if it is blank."""
     text = _text(cell)
     if (name := _term(text, output)) is not None:
@@ -75,7 +81,7 @@ def conclusion_of(cell: Any, output: Variable) -> str | None:
 def cell_rule(row: Condition, column: Condition, output: Variable, cell: Any) -> Rule | None:
     """The rule in one cell, or ``None`` if it is blank."""
     try:
-        term = conclusion_of(cell, output)
+        term = _conclusion(cell, output)
     except FuzzyError as error:
         raise FuzzyError(f"In the cell where {row} and {column}: {error}") from None
     return None if term is None else Rule(Clause("and", (row, column)), (Condition(output.name, term),))

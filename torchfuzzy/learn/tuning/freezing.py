@@ -1,6 +1,6 @@
 """Keeping some of a model's terms and rules as they are while the rest is tuned."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import torch
@@ -9,7 +9,11 @@ from torch import Tensor
 from torchfuzzy.errors import FuzzyError, check_choice
 from torchfuzzy.inference.parameters.bank import TermBank
 from torchfuzzy.inference.parameters.vectors import Parameters
+from torchfuzzy.learn.tuning.symmetry import Symmetry
 from torchfuzzy.nn import Mamdani
+
+VECTORS = ("input_terms", "output_terms", "rule_weights")
+"""The trainable vectors, in their order, as ``moves`` names them."""
 
 
 class Bounds(NamedTuple):
@@ -17,10 +21,13 @@ class Bounds(NamedTuple):
 
     low: Parameters
     high: Parameters
+    symmetry: Symmetry | None = None
 
     def hold(self, model: Mamdani) -> None:
-        """Put the model's numbers back within them."""
+        """Put the model's numbers back within them, and in symmetry if there is one."""
         vectors = model.vectors.detached()
+        if self.symmetry:
+            self.symmetry.average(list(vectors[:3]))
         for raw, low, high in zip(vectors[:3], self.low, self.high, strict=False):
             if raw is not None:
                 raw.clamp_(low, high)
@@ -52,8 +59,17 @@ def _limits(raw: Tensor, bank: TermBank | None, places: list[int]) -> tuple[Tens
     return raw.detach().where(frozen, (low - zero).to(raw)), raw.detach().where(frozen, (high - zero).to(raw))
 
 
-def frozen_bounds(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freeze_rules: Iterable[int]) -> Bounds:
-    """The bounds that hold the frozen numbers, and keep the other knots from passing them."""
+def frozen_bounds(
+    model: Mamdani,
+    freeze: Iterable[str | tuple[str, str]],
+    freeze_rules: Iterable[int],
+    moves: Collection[str],
+    symmetry: Symmetry | None,
+) -> Bounds:
+    """The bounds that hold the frozen numbers, and keep the other knots from passing them.
+
+    Vectors that are not among the ``moves`` are frozen, and under a ``symmetry`` so is each frozen number's image.
+    """
     system = model.runtime.system
     now = model.snapshot()
     active = model.active.nonzero()[:, 0].tolist()
@@ -77,13 +93,22 @@ def frozen_bounds(model: Mamdani, freeze: Iterable[str | tuple[str, str]], freez
         rule = system.rules[active[place]]
         for condition in rule.conditions + rule.conclusions:
             keys += [(condition.variable, term) for term in condition.members(names[condition.variable].values())]
+    if symmetry:
+        symmetry.hold(model)
     vectors = model.vectors.detached()
     lows: list[Tensor | None] = []
     highs: list[Tensor | None] = []
-    for raw, bank in zip(vectors, (model.runtime.inputs, model.runtime.outputs, None), strict=False):
+    banks = model.runtime.inputs, model.runtime.outputs, None
+    for name, raw, bank, ties in zip(VECTORS, vectors, banks, symmetry.ties if symmetry else [None] * 3, strict=False):
         places = rules if bank is None else [p for key in keys if key[0] in bank.variables for p in bank.entries(key)]
-        low, high = (None, None) if raw is None else _limits(raw, bank, [p for p in places if p < len(raw)])
+        low = high = None
+        if raw is not None:
+            low, high = _limits(raw, bank, [p for p in places if p < len(raw)] if name in moves else [*range(len(raw))])
+            if ties:  # Sorting the knots has rounded them.
+                raw.copy_(ties.nearest(raw))
+                low, high = ties.narrowed(low, high)
+                low, high = low.minimum(raw), high.maximum(raw)
         lows.append(low)
         highs.append(high)
     model.assign(vectors)  # The limits have put the knots in order.
-    return Bounds(Parameters._make([*lows, vectors.mask]), Parameters._make([*highs, vectors.mask]))
+    return Bounds(Parameters._make([*lows, vectors.mask]), Parameters._make([*highs, vectors.mask]), symmetry)

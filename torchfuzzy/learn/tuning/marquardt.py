@@ -19,8 +19,8 @@ from torch import Tensor
 from torchfuzzy.inference.parameters.vectors import Parameters
 from torchfuzzy.learn.conclusions import LinearForm, fit_conclusions, linear_form
 from torchfuzzy.learn.edit.annealing import Progress
-from torchfuzzy.learn.freezing import Bounds
-from torchfuzzy.learn.ridges import choose_ridges
+from torchfuzzy.learn.tuning.freezing import Bounds
+from torchfuzzy.learn.tuning.ridges import choose_ridges
 from torchfuzzy.nn import Mamdani
 
 MAX_DIFFERENCES = 200
@@ -54,6 +54,7 @@ class Problem:
         self.x = x.detach().cpu().double()
         self.y = y.detach().cpu().double().reshape(len(x), -1)
         self.spans = self.y.new_tensor([output.span for output in model.runtime.system.outputs])
+        self._symmetry = bounds.symmetry
         self.start = _flat(model.vectors)
         self.low = _flat(bounds.low)
         self.high = _flat(bounds.high)
@@ -92,10 +93,16 @@ class Problem:
         _assign(self.model, numbers)
         return (self.y - self.model(self.x)) / self.spans
 
+    def _keep_odd(self) -> None:
+        if self._symmetry:
+            self._symmetry.hold(self.model)
+
     def solved(self, numbers: Tensor, ridge: float) -> Tensor:
         """``numbers`` within their bounds, with the best linear conclusions."""
         _assign(self.model, self.start.where(self.is_linear, numbers.clamp(self.low, self.high)))
+        self._keep_odd()
         fit_conclusions(self.model, self.x, self.y, ridge=ridge, free=self.free_outputs)
+        self._keep_odd()
         return _flat(self.model.vectors)
 
     def jacobian(self, numbers: Tensor) -> Tensor:

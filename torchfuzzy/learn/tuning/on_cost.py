@@ -23,6 +23,9 @@ _RATE = 0.01
 _EXPLODED = 2.0
 """A run has diverged when its cost is above the best by this many times the size of the first."""
 
+_PATIENCE = 8
+"""A run is lost after this many steps with no gain, or after a tenth of all the steps if that is more."""
+
 _STEPS_FOR_A_DRAW = 15
 """Annealing has 44 temperatures, so with one draw at each for this many ``steps``, it makes 3 calls for a step."""
 
@@ -107,19 +110,24 @@ class Search:
 
         A gradient is measured in the length of recent ones, and cut to twice that, so that one spike cannot stall
         Adam. Where the cost explodes, or it or its gradient is not finite, the search goes back to the best state that
-        had a gradient. It halves its rate, which then recovers slowly.
+        had a gradient. It halves its rate, which then recovers slowly. So it does when the cost stops falling, as in a
+        loop that chatters, where the gradient is mostly noise.
         """
         optimizer = torch.optim.Adam(self._parameters)
         go_back = self._model.bookmark()
         first = best = self.history[-1]
         caution = 1.0
         usual = 0.0
+        idle = 0
         for step in range(steps):
             value, slope = self._value_and_slope()
-            if not math.isfinite(slope) or value > best + _EXPLODED * max(abs(first), abs(best)):
+            idle = 0 if value < best else idle + 1
+            has_exploded = not math.isfinite(slope) or value > best + _EXPLODED * max(abs(first), abs(best))
+            if has_exploded or idle > max(_PATIENCE, steps // 10):
                 go_back()
                 optimizer.state.clear()
                 caution /= 2
+                idle = 0
             elif slope:
                 if value <= best:
                     best = value

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
 
-READ_SUFFIXES = (".json", ".fis", ".fll")
+READ_SUFFIXES = (".json", ".fis", ".fll", ".fcl")
 WRITTEN_SUFFIXES = (*READ_SUFFIXES, ".c", ".sql", ".onnx")
 
 

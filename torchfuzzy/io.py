@@ -13,7 +13,7 @@ import torch
 
 from torchfuzzy.errors import FuzzyError, alternatives, suggest
 from torchfuzzy.files import READ_SUFFIXES, WRITTEN_SUFFIXES, write_together
-from torchfuzzy.formats import fis, fll, model_file, printed
+from torchfuzzy.formats import fcl, fis, fll, model_file, printed
 from torchfuzzy.limits import MAX_FILE_BYTES, MAX_JSON_VALUES, check_limit
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.spec import System
@@ -22,9 +22,11 @@ from torchfuzzy.spec.operators import FIRST_MAXIMUM
 if TYPE_CHECKING:
     from torchfuzzy.deploy.native import Compiled
 
+_READERS = {".fis": fis.loads, ".fll": fll.loads, ".fcl": fcl.loads}
 _WRITERS = {
     ".fis": "formats.fis",
     ".fll": "formats.fll",
+    ".fcl": "formats.fcl",
     ".c": "deploy.c",
     ".sql": "deploy.sql",
     ".onnx": "deploy.onnx",
@@ -58,7 +60,7 @@ def save(model: Mamdani, path: str | os.PathLike[str], **options: Any) -> None:
     | Suffix | Format | Options |
     |---|---|---|
     | ``.json`` | The model file | |
-    | ``.fis``, ``.fll`` | MATLAB, fuzzylite | See ``docs/export.md`` |
+    | ``.fis``, ``.fll``, ``.fcl`` | MATLAB, fuzzylite, IEC 61131-7 | See ``docs/export.md`` |
     | ``.c`` | C99, with a header beside it | ``name``, ``dtype`` |
     | ``.sql`` | One ``SELECT`` | ``table``, ``dialect``, ``keep`` |
     | ``.onnx`` | A graph with named inputs | |
@@ -131,7 +133,7 @@ def _decode(data: bytes) -> str:
 
 
 def load(path: str | os.PathLike[str], exact: bool = False) -> Mamdani:
-    """Read a ``.json`` model, a MATLAB ``.fis`` or a fuzzylite ``.fll``. Nothing in the file is run as code.
+    """Read a ``.json`` model, a MATLAB ``.fis``, a fuzzylite ``.fll`` or an ``.fcl``. Nothing in it is run as code.
 
     An imported model is float64, and samples its outputs as its home tool does. With ``exact``, it integrates
     them exactly instead.
@@ -147,7 +149,7 @@ def load(path: str | os.PathLike[str], exact: bool = False) -> Mamdani:
             check_limit(data.count(b","), MAX_JSON_VALUES, "values in it")
             system, dtype = model_file.loads(data.decode(json.detect_encoding(data)))
         else:
-            system = (fis if suffix == ".fis" else fll).loads(_decode(data))
+            system = _READERS[suffix](_decode(data))
             dtype = "float64"
         if exact:
             outputs = (replace(output, resolution=None, sampling="midpoints", cutoff=0.0) for output in system.outputs)

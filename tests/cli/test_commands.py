@@ -389,7 +389,7 @@ def test_fit_from_tunes_all_but_what_is_frozen(run):
     ("command", "message"),
     [
         ("convert line.json line.json", "overwrite an input"),
-        ("convert line.json line.txt", ".json, .fis, .fll, .c, .sql or .onnx"),
+        ("convert line.json line.txt", ".json, .fis, .fll, .fcl, .c, .sql or .onnx"),
         ("convert line.json line.fis --resolution 50", "--resolution does not apply"),
         (f"{ROUGH} --out model.fis", "--no-fallback"),
         (f"{AUTO} --freeze y", "--freeze needs --from"),

@@ -130,7 +130,7 @@ def fit(
     check_options(method, task, learner.given(), bool(categorical))
     if loss is not None:
         check_choice("loss", loss, _LOSSES)
-    if out.suffix.lower() in (".fis", ".fll"):
+    if out.suffix.lower() in (".fis", ".fll", ".fcl"):
         options["fill"] = False  # the learner chose the fills unasked, and the notes list them
         if method == "rough" and not no_fallback:
             raise FuzzyError(f"{out} cannot hold the fallback of --method rough. Give --no-fallback, or save as .json.")
@@ -242,7 +242,7 @@ def convert(
     table: Table = None,
     keep: Keep = None,
 ) -> None:
-    """Write a model in another format: .json, .fis, .fll, .c, .sql or .onnx."""
+    """Write a model in another format: .json, .fis, .fll, .fcl, .c, .sql or .onnx."""
     check_output(out, model)
     options = writer_options(
         out, no_fill=no_fill, no_fallback=no_fallback, dialect=dialect, resolution=resolution, table=table, keep=keep

@@ -11,7 +11,7 @@ import typer
 from torchfuzzy.data.settings import ReadSettings
 
 Data = Annotated[Path, typer.Argument(help="A table with a header row: CSV, TSV, xlsx or Parquet.")]
-Model = Annotated[Path, typer.Argument(help="A model file: .json, .fis or .fll.")]
+Model = Annotated[Path, typer.Argument(help="A model file: .json, .fis, .fll or .fcl.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 NoFill = Annotated[bool, typer.Option("--no-fill", help="Export without the values that fill missing inputs.")]
 NoFallback = Annotated[bool, typer.Option("--no-fallback", help="Export without the fallback to the nearest rule.")]

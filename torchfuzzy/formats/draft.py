@@ -145,7 +145,7 @@ def assemble(
                 raise error_at(draft.line, f"The rule reads the disabled input {condition.variable!r}. Enable it.")
         for conclusion in draft.rule.conclusions:
             concluding[conclusion.variable].append(draft)
-        for connective in _connectives(draft.rule.premise):
+        for connective in connectives(draft.rule.premise):
             joining[connective].append(draft)
 
     conjunction = (
@@ -211,8 +211,9 @@ def has_linear_terms(output: Variable) -> bool:
     return any(isinstance(term, Linear) for term in output.terms.values())
 
 
-def _connectives(clause: Clause) -> set[str]:
-    inner = [_connectives(part) for part in clause.parts if isinstance(part, Clause)] if clause.depth > 1 else []
+def connectives(clause: Clause) -> set[str]:
+    """Those that join two or more parts, at any depth."""
+    inner = [connectives(part) for part in clause.parts if isinstance(part, Clause)] if clause.depth > 1 else []
     return ({clause.connective} if len(clause.parts) > 1 else set()).union(*inner)
 
 

@@ -1,4 +1,4 @@
-"""What both writers do first: restate a system with numbers alone, under names that the format can hold."""
+"""What the writers do first: restate a system with numbers alone, under names that the format can hold."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -75,7 +75,7 @@ def check_samples(system: System, output: Variable, count: int, sampling: str, f
         return
     low, high = output.range
     step = output.span / (count - 1 if sampling == "ends" else count)
-    first = low if sampling == "ends" else low + step / 2
+    first = low + step / 2 if sampling == "midpoints" else low
     used = {c.term for rule in system.rules for c in rule.conclusions if c.variable == output.name and not c.negated}
     for name, term in output.terms.items():
         peak = min(max(term.middle, low), high)
@@ -131,7 +131,7 @@ def lowered(system: System, notes: list[str], *, fill: bool, fallback: bool) -> 
             outputs += scores
         elif output.defuzzifier == "additive":
             outputs.append(_weighted_sum(output, system.rules))
-        elif output.defuzzifier in ("center_average", "weighted_sum"):
+        elif output.defuzzifier in ("center_average", "singleton_centroid", "weighted_sum"):
             terms = {name: t if isinstance(t, Linear) else Constant(t.middle) for name, t in output.terms.items()}
             outputs.append(replace(output, terms=terms))
         else:

@@ -1,4 +1,4 @@
-"""Lines, numbers and terms, as the readers of ``.fis`` and FLL both need them."""
+"""Lines, numbers and terms, as the readers of ``.fis``, FLL and FCL need them."""
 
 import io
 import math

@@ -9,7 +9,7 @@ from torchfuzzy.analysis.support import complete_rows
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.nn import Mamdani
 
-_UNBOUNDED = ("center_average", "weighted_sum", "additive")
+_UNBOUNDED = ("center_average", "singleton_centroid", "weighted_sum", "additive")
 """The defuzzifiers whose results may leave the output's range."""
 
 

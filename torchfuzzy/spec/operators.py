@@ -7,7 +7,7 @@ INTEGRATING = ("centroid", "bisector", "mean_of_maximum", "smallest_of_maximum",
 """The defuzzifiers of an output set that other tools know too."""
 FIRST_MAXIMUM = "mean_of_first_maximum"
 """What fuzzylite calls the mean of the maximum. It works on samples alone."""
-WEIGHTED = ("center_average", "weighted_sum", "tsukamoto", "additive")
+WEIGHTED = ("center_average", "singleton_centroid", "weighted_sum", "tsukamoto", "additive")
 VOTING = ("vote", "softmax")
 
 _DUALS = {

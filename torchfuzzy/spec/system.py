@@ -81,7 +81,8 @@ class System:
         aggregation = output.aggregation or self.aggregation
         if not output.is_categorical and defuzzifier in VOTING:
             defuzzifier = "center_average"
-        aggregation = "sum" if defuzzifier in (*WEIGHTED, "softmax") else aggregation
+        if defuzzifier in (*WEIGHTED, "softmax"):
+            aggregation = "max" if defuzzifier == "singleton_centroid" else "sum"
         if output.is_categorical and defuzzifier != "softmax":
             defuzzifier = "vote"
         return Method(output.implication or self.implication, aggregation, defuzzifier)

@@ -48,7 +48,8 @@ class Variable:
         aggregation: Likewise.
         defuzzifier: Likewise.
         resolution: The number of samples of an output's range. Without it, integration is exact.
-        sampling: ``"midpoints"`` of equal cells, as in fuzzylite, or with both ``"ends"``, as in MATLAB.
+        sampling: ``"midpoints"`` of equal cells, as in fuzzylite; their ``"starts"``, as in jFuzzyLogic; or with
+            both ``"ends"``, as in MATLAB.
         lock: Whether an output's result is clamped to ``range``.
         cutoff: An output ignores rules that fire less than this, as fuzzylite does.
         floor: An additive output is never below this.
@@ -119,7 +120,7 @@ class Variable:
             raise FuzzyError(f"The floor of {self.name!r} must be a finite number.")
         if self.date_part is not None:
             check_choice("date part", self.date_part, ("weekday", "month", "trend"))
-        check_choice("sampling", self.sampling, ("midpoints", "ends"))
+        check_choice("sampling", self.sampling, ("midpoints", "starts", "ends"))
         if self.resolution is not None and not (
             isinstance(self.resolution, int) and 2 <= self.resolution <= MAX_RESOLUTION
         ):

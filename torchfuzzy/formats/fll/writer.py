@@ -109,11 +109,14 @@ def _on_midpoints(output: Variable, resolution: int, notes: list[str]) -> Variab
     if output.sampling == "midpoints":
         return output
     low, high = output.range
-    half = output.span / (output.resolution - 1) / 2
-    notes.append(f"The range of {output.name!r} is half a step wider at each end, to keep its samples in place.")
+    has_ends = output.sampling == "ends"
+    half = output.span / (output.resolution - has_ends) / 2
+    change = "wider at each end" if has_ends else "lower"
+    notes.append(f"The range of {output.name!r} is half a step {change}, to keep its samples in place.")
     default = min(max(output.default, low), high) if output.lock and output.default is not None else output.default
     terms = {name: _with_margins(term, output.span * 1e-9) for name, term in output.terms.items()}
-    return replace(output, range=(low - half, high + half), terms=terms, sampling="midpoints", default=default)
+    ends = (low - half, high + half if has_ends else high - half)
+    return replace(output, range=ends, terms=terms, sampling="midpoints", default=default)
 
 
 def _with_margins(term: Term, margin: float) -> Term:

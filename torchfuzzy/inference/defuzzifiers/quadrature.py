@@ -44,7 +44,8 @@ class Quadrature(ConstantTables):
         self.even_nodes = None
         if count := output.variable.resolution or 0:
             steps = floats(range(count))
-            shares = steps / (count - 1) if output.variable.sampling == "ends" else (steps + 0.5) / count
+            sampling = output.variable.sampling
+            shares = (steps + 0.5 * (sampling == "midpoints")) / (count - (sampling == "ends"))
             self.even_nodes = self.low + (self.high - self.low) * shares
 
     def __call__(self, values: Tensor, *, skip_empty: bool = False) -> Samples:

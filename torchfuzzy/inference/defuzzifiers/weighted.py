@@ -33,7 +33,7 @@ class Weighted(GroupDefuzzifier):
         self.input_origins = floats([[origin / scale] for origin, scale in map(axis, output.system.inputs)])
         origin, scale = axis(output.variable)
         self.origin = origin / scale
-        if output.method.defuzzifier != "center_average":
+        if output.method.defuzzifier not in ("center_average", "singleton_centroid"):
             self.scaling = Scaling.DEPENDENT
 
     def prepare(self, state: State) -> Prepared:

@@ -326,3 +326,10 @@ def test_a_callback_hears_each_stage():
     assert shares == sorted(shares)
     assert shares[0] < 0.1
     assert shares[-1] == 1
+
+
+def test_a_cost_of_another_model_gives_a_warning():
+    model, other = controller(), controller()
+    with pytest.warns(UserWarning, match="never changed"):
+        learn.tune(model, cost=lambda: misfit(other), steps=1)
+    assert model.system == other.system

@@ -1,6 +1,7 @@
 """``learn.tune``: its arguments, and the order of its stages."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -124,6 +125,12 @@ def _on_cost(search: Search, plan: _Plan, progress: Progress) -> None:
         search.anneal(plan.annealed, plan.steps, plan.seed, part_of(progress, 0, half))
     if plan.moves and method in ("gradient", "both"):
         search.descend(plan.steps, part_of(progress, 1 - half, 1))
+    if plan.steps > 0 and not search.has_varied:
+        warnings.warn(
+            "The cost never changed. Check that it calls this model, and not a copy or an earlier fz.compile of it, "
+            "and that not all is frozen.",
+            stacklevel=3,
+        )
 
 
 def tune(

@@ -86,8 +86,9 @@ class Mirrors:
     def __init__(self, model: Mamdani) -> None:
         self._system = system = model.runtime.system
         if system.chained:
+            output, _ = next(iter(system.chained))
             raise FuzzyError(
-                f"symmetric=True cannot tune a chain of outputs, as in '{system.chained[0]}'. Leave it out."
+                f"symmetric=True cannot tune a model whose output {output!r} is a condition. Leave it out."
             )
         variables = zip(system.inputs + system.outputs, model.inputs + model.outputs, strict=True)
         self._images = {written.name: _images(written, now) for written, now in variables}

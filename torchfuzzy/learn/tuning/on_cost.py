@@ -46,6 +46,7 @@ class Search:
 
     Attributes:
         history: The lowest cost after each call of it.
+        has_varied: Whether any call gave another cost than the first.
     """
 
     def __init__(self, model: Mamdani, cost: Cost, bounds: Bounds, history: list[float]) -> None:
@@ -54,6 +55,7 @@ class Search:
         self._bounds = bounds
         self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.history = history
+        self.has_varied = False
         self._best = model.bookmark()
         with torch.no_grad():
             first = cost()
@@ -66,6 +68,7 @@ class Search:
 
     def _record(self, result: object, least_gain: float = 0.0) -> float:
         value = _number(result)
+        self.has_varied |= value != self.history[0]
         is_best = is_gain(value, self.history[-1], least_gain)
         if is_best:
             self._best = self._model.bookmark()

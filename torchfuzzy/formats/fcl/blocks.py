@@ -153,5 +153,5 @@ class FunctionBlock:
                 stacklevel=2,
             )
             value = math.nan
-        tokens.expect(";")
+        tokens.accept(";")
         return value

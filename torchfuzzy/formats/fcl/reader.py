@@ -33,7 +33,7 @@ def loads(text: str) -> System:
         for conclusion in draft.rule.conclusions:
             concluding[conclusion.variable].append((draft, conclusion.term))
     for variable in block.inputs.values():
-        _settle_input(variable)
+        _settle_input(variable, is_in_formulas=bool(block.formulas))
     for variable in block.outputs.values():
         _settle_output(variable, concluding[variable.name])
     rules = _with_shared_singletons(rules, block)
@@ -117,11 +117,12 @@ def _settle_range(variable: DraftVariable) -> None:
         variable.range = extent(_shapes(variable))
 
 
-def _settle_input(variable: DraftVariable) -> None:
+def _settle_input(variable: DraftVariable, *, is_in_formulas: bool) -> None:
     """Points keep their end values outside them. Where clamping does the same, shoulders become polygons."""
     _settle_range(variable)
     shapes = _shapes(variable)
-    variable.lock = bool(shapes) and all(is_level_outside(term, *variable.range) for term in shapes)
+    is_level = bool(shapes) and all(is_level_outside(term, *variable.range) for term in shapes)
+    variable.lock = is_level and not is_in_formulas
     for name, (line, term) in variable.terms.items():
         if isinstance(term, Discrete):
             term = simplest(term, variable.range) if variable.lock else simplest(term)

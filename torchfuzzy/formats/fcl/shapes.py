@@ -27,8 +27,8 @@ def is_straight(term: Term) -> bool:
     return isinstance(term, Polygon | Rectangle | Ramp | Binary | Discrete)
 
 
-def term_text(variable: Variable, name: str, inputs: list[str], *, is_bounded: bool) -> str:
-    """What follows ``TERM name :=``. If the variable ``is_bounded``, the term counts only within its range."""
+def term_text(variable: Variable, name: str, inputs: list[str], *, is_output: bool) -> str:
+    """What follows ``TERM name :=``. Points are cut to the range for a clamped input, and for an output's shoulder."""
     term = variable.terms[name]
     if isinstance(term, Rectangle):
         term = Trapezoid(*sorted(term.parameters * 2))
@@ -37,6 +37,7 @@ def term_text(variable: Variable, name: str, inputs: list[str], *, is_bounded: b
     if isinstance(term, Linear):
         products = [f"({given} * {number(gain)})" for given, gain in zip(inputs, term.numbers, strict=False) if gain]
         return "FUNCTION " + " + ".join([*products, number(term.numbers[-1])])
+    is_bounded = _has_vertical_edge(term) if is_output else variable.clamp
     if is_straight(term) and (is_bounded or not _has_vertical_edge(term)):
         points = _points(term, variable.span * _SLANT)
         points = _within(points, *variable.range) if is_bounded else points

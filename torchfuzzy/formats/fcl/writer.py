@@ -44,11 +44,11 @@ def dumps(system: System, *, fill: bool = True, fallback: bool = True) -> str:
     lines += (f"    {variable.name} : REAL; (* RANGE{_range(variable)} *)" for variable in system.inputs)
     lines += ["END_VAR", "", "VAR_OUTPUT", *(f"    {output.name} : REAL;" for output in system.outputs), "END_VAR", ""]
     for variable in system.inputs:
-        terms = _terms(variable, names, is_bounded=variable.clamp)
+        terms = _terms(variable, names, is_output=False)
         lines += [f"FUZZIFY {variable.name}", *terms, "END_FUZZIFY", ""]
     for output in system.outputs:
         method = "COGF" if has_linear_terms(output) else _METHODS[system.method(output).defuzzifier]
-        lines += [f"DEFUZZIFY {output.name}", *_terms(output, names, is_bounded=True), f"    METHOD : {method};"]
+        lines += [f"DEFUZZIFY {output.name}", *_terms(output, names, is_output=True), f"    METHOD : {method};"]
         if output.default is not None:
             lines.append(f"    DEFAULT := {number(output.default)};")
         lines += [f"    RANGE := {_range(output)};", "END_DEFUZZIFY", ""]
@@ -69,10 +69,8 @@ def _range(variable: Variable) -> str:
     return f"({' .. '.join(map(number, variable.range))})"
 
 
-def _terms(variable: Variable, inputs: list[str], *, is_bounded: bool) -> list[str]:
-    return [
-        f"    TERM {name} := {term_text(variable, name, inputs, is_bounded=is_bounded)};" for name in variable.terms
-    ]
+def _terms(variable: Variable, inputs: list[str], *, is_output: bool) -> list[str]:
+    return [f"    TERM {name} := {term_text(variable, name, inputs, is_output=is_output)};" for name in variable.terms]
 
 
 def _note_sampling(system: System, notes: list[str]) -> None:

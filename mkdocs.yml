@@ -7,6 +7,7 @@ nav:
       - command-line.md
       - report.md
       - systems.md
+      - control.md
       - tuning.md
       - layers.md
       - lightning.md

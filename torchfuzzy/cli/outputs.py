@@ -10,8 +10,12 @@ from typing import Any
 from torchfuzzy.errors import FuzzyError, alternatives, check_choice
 from torchfuzzy.files import WRITTEN_SUFFIXES
 
-_OPTIONS = {".fis": ("fill", "fallback", "dialect"), ".fll": ("fill", "fallback", "resolution")}
-_OPTIONS |= {".fcl": ("fill", "fallback"), ".sql": ("table", "dialect", "keep")}
+_OPTIONS = {
+    ".fis": ("fill", "fallback", "dialect"),
+    ".fll": ("fill", "fallback", "resolution"),
+    ".fcl": ("fill", "fallback"),
+    ".sql": ("table", "dialect", "keep"),
+}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

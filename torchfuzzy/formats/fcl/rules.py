@@ -39,7 +39,7 @@ class RuleBlock:
         start = tokens.line
         if tokens.word not in (*_SETTINGS, "RULE", "END_RULEBLOCK"):
             tokens.take()
-        rules = []
+        rules: list[DraftRule] = []
         while not tokens.accept("END_RULEBLOCK"):
             line = tokens.line
             if tokens.accept("RULE"):

@@ -131,4 +131,4 @@ def simplest(term: Discrete, ends: tuple[float, float] = (-math.inf, math.inf)) 
     if math.isinf(rise[0]) or math.isinf(fall[1]):
         foot, top = fall[::-1] if is_left else rise
         return Ramp(foot, top) if foot != top else term
-    return Triangle(*rise, fall[1]) if rise[1] == fall[0] else Trapezoid(*rise, *fall)
+    return Triangle(rise[0], rise[1], fall[1]) if rise[1] == fall[0] else Trapezoid(*rise, *fall)

@@ -121,7 +121,7 @@ def test_names_stay_text(select):
 @cache
 def learned(path, is_classes):
     frame = pd.read_csv(path).iloc[:3000]
-    learner = (FuzzyClassifier if is_classes else FuzzyRegressor)(random_state=0)
+    learner = (FuzzyClassifier if is_classes else FuzzyRegressor)(max_rules=20, random_state=0)
     return learner.fit(frame.iloc[::3, :-1], frame.iloc[::3, -1]).model_, frame[::10]
 
 

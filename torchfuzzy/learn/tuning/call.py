@@ -1,8 +1,9 @@
 """``learn.tune``: its arguments, and the order of its stages."""
 
+import inspect
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -45,6 +46,16 @@ class _Plan(NamedTuple):
         return 0.0 if self.cells is None else _SHARE_OF_CELLS if self.moves else 1.0
 
 
+def _needs_arguments(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind()
+    except TypeError:
+        return True
+    except ValueError:  # A compiled function may have no signature.
+        return False
+    return False
+
+
 def _check_aim(x: object, y: object, cost: object) -> None:
     if cost is None and (x is None or y is None):
         raise FuzzyError(
@@ -54,6 +65,8 @@ def _check_aim(x: object, y: object, cost: object) -> None:
         raise FuzzyError("Give either x and y, or cost. To use both, add learn.data_loss(model, x, y) to the cost.")
     if cost is not None and not callable(cost):
         raise FuzzyError("cost must be a function, so that it can score each candidate. Write lambda: in front of it.")
+    if callable(cost) and _needs_arguments(cost):
+        raise FuzzyError("cost is called with no arguments, but this one needs some. Write cost=lambda: score(model).")
 
 
 def _checked_moves(model: Mamdani, moves: str | Iterable[str]) -> list[str]:

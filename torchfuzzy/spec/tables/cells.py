@@ -75,6 +75,8 @@ def _conclusion(cell: Any, output: Variable) -> str | None:
         return number_text(float(number) + 0.0)
     if not output.is_categorical and named_value(text) is not None:
         return text
+    if not output.is_categorical and re.fullmatch(NUMBER, number.replace(",", ".")):
+        raise FuzzyError(f"{shown(text)} has a comma. Write numbers with a decimal point, and no other separator.")
     raise _no_term(text, output)
 
 

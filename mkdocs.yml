@@ -2,32 +2,37 @@ site_name: torchfuzzy
 theme: readthedocs
 nav:
   - index.md
-  - Guides:
+  - Learn from a table:
       - learning.md
       - command-line.md
       - report.md
+      - pictures.md
+  - A layer in a network:
+      - layers.md
+      - lightning.md
+  - A controller:
       - systems.md
       - control.md
       - tuning.md
-      - layers.md
-      - lightning.md
-      - shipping.md
-      - formats.md
-      - export.md
-      - pictures.md
-      - moving.md
-  - Methods:
       - annealing.md
+      - formats.md
+      - moving.md
+  - Ship a model:
+      - shipping.md
+      - export.md
+  - The papers:
+      - papers.md
       - ssf.md
       - similarity.md
       - rough.md
-      - papers.md
   - Reference:
       - api.md
       - model-file.md
       - limits.md
       - benchmarks.md
       - architecture.md
+validation:
+  anchors: warn
 plugins:
   - search
   - mkdocstrings:

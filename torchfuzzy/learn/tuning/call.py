@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from numbers import Integral
 from typing import NamedTuple
 
 import torch
@@ -192,6 +193,8 @@ def tune(
     """
     check_choice("method", method, METHODS)
     _check_aim(x, y, cost)
+    if steps is not None and (not isinstance(steps, Integral) or steps < 0):
+        raise FuzzyError(f"steps must be a whole number from 0 up, not {steps!r}.")
     rows = None if x is None or y is None else tuning_rows(model, x, y)
     if rows:
         on_rows.check_that_rules_fire(model, rows[0])

@@ -115,6 +115,11 @@ def test_linear_conclusions_are_explained_by_their_values():
     assert parts.iloc[1].tolist() == pytest.approx([41 / 18, 15 * 17 / 18])  # At 10, the bells are 1/17 and 1.
 
 
+def test_negative_steps_are_refused():
+    with pytest.raises(fz.FuzzyError, match="steps must be"):
+        learn.tune(blank(), X, X, steps=-1)
+
+
 def test_a_huge_grid_is_refused():
     with pytest.raises(fz.FuzzyError, match=r"2,048 rules.*start='clusters'"):
         learn.anfis(torch.rand(20, 11), torch.rand(20), "grid")

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import torchfuzzy as fz
-from tests.learn.test_tuning import PLANTED, X, blank, mamdani
+from tests.learn.tuning.test_tuning import PLANTED, X, blank, mamdani
 from torchfuzzy import learn
 from torchfuzzy.callbacks import SimulatedAnnealing
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 import torchfuzzy as fz
@@ -95,7 +96,8 @@ def test_the_score_is_from_rows_that_the_fit_did_not_see(run):
     train, test = train_test_split(pd.read_csv("data.csv"), test_size=0.2, random_state=0)
     estimator = fz.estimators.WangMendelRegressor().fit(train[["width", "height"]], train["y"])
     mse = np.mean((estimator.predict(test[["width", "height"]]) - test["y"]) ** 2)
-    assert score == pytest.approx({"rows": 12, "rmse": mse**0.5, "r2": 1 - mse / test["y"].var(ddof=0)})
+    expected = {"rows": 12, "rmse": mse**0.5, "r2": 1 - mse / test["y"].var(ddof=0), "latest_by": None}
+    assert {key: score[key] for key in expected} == pytest.approx(expected)
 
 
 def test_fit_says_what_it_used_and_left_out(run):
@@ -229,7 +231,9 @@ def test_classes_and_score_are_those_of_the_estimator(run, labels):
     train_x, test_x, train_y, test_y = train_test_split(inputs, target, test_size=0.2, random_state=3, stratify=target)
     accuracy = estimator.fit(train_x, train_y).score(test_x, test_y)
     share = test_y.value_counts().max() / 12
-    assert score == pytest.approx({"rows": 12, "accuracy": accuracy, "commonest_share": share})
+    loss = log_loss(test_y, estimator.predict_proba(test_x), labels=estimator.classes_)
+    expected = {"rows": 12, "accuracy": accuracy, "commonest_share": share, "log_loss": loss}
+    assert {key: score[key] for key in expected} == pytest.approx(expected)
 
     assert run("predict model.json data.csv --out out.csv --probabilities").status == 0
     header, *rows = cells("out.csv")

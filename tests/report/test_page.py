@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 import torchfuzzy as fz
+from torchfuzzy.analysis.holdout import split
 from torchfuzzy.analysis.scores import r2_and_rmse
 from torchfuzzy.cli.commands import report as reporting
 from torchfuzzy.data.files import parsing
@@ -19,7 +20,7 @@ from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.settings import ReadSettings
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators import FuzzyRegressor
-from torchfuzzy.report import evidence, page, scoring
+from torchfuzzy.report import evidence, scoring, subject
 
 MARKUP = '<img src=x onerror="document.title=1">$^$' + "W" * 60
 LABEL = "<script>document.title=1</script>"
@@ -73,27 +74,30 @@ def test_a_page_stands_alone_and_escapes_text(marked_up):
     assert "<i>" not in text
     assert LABEL in html.unescape(text)
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', text))
-    for words in ("held-out", "Linear model", "Boosted trees", "Support", "with probability"):
+    for words in (
+        "held-out",
+        "Linear model",
+        "Boosted trees",
+        "Support",
+        "with probability",
+        "Calibration",
+        "Confusion",
+    ):
         assert words in text
 
 
-def test_a_saved_default_model_is_scored_by_a_refit(frame, learned, tmp_path):
-    text = report(tmp_path, frame.rename(columns={"y": "truth"}), learned, "truth")
-    assert "of a refit, on held-out rows" in text
-    assert "limited to the saved model’s size" in text
+def test_the_baselines_do_not_see_the_scored_rows(frame, learned):
+    target, inputs, output = frame["y"].copy(), frame[["a", "b"]], learned.outputs[0]
+    target.iloc[split(target, False, 0)[1]] += 100
+    trial = scoring.trial_on(learned, output, inputs, target, 0)
+    scores = scoring.comparison(learned, output, inputs, target, trial, 0)
+    assert [score["rmse"] for score in scores.values()] == pytest.approx([100] * 3, abs=3)
 
 
-def test_the_refit_does_not_see_the_scored_rows(frame, learned):
-    target = frame["y"].copy()
-    target.iloc[scoring.split(target, False, 0)[1]] += 100
-    scores = scoring.score(learned, learned.outputs[0], frame[["a", "b"]], target, 0, learned_here=False)
-    assert [error for _, error in scores.figures.values()] == pytest.approx([100] * 4, abs=3)
-
-
-def test_another_model_is_never_called_held_out(frame, tmp_path):
-    text = report(tmp_path, frame, fz.from_text(HAND_WRITTEN))
-    assert "on rows that it may have seen" in text
-    assert not re.search("held.out", text)
+def test_a_saved_model_is_never_called_held_out(frame, tmp_path):
+    text = report(tmp_path, frame.rename(columns={"y": "truth"}), fz.from_text(HAND_WRITTEN), "truth")
+    assert "held out only if the model never learned from these rows" in text
+    assert "held-out" not in text
     assert "firing strengths" in text
 
 
@@ -108,7 +112,7 @@ def test_support_coverage_and_parts(frame, learned):
 
 
 def test_a_large_table_with_no_target(frame, learned, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MAX_ROWS", 30)
+    monkeypatch.setattr(subject, "MAX_ROWS", 30)
     text = report(tmp_path, frame.drop(columns="y"), learned)
     assert "random sample of 30 rows" in text
     assert "No scores" in text
@@ -122,13 +126,13 @@ def test_a_wrong_target_writes_nothing(frame, learned, tmp_path, target, message
 
 
 def test_only_a_sample_is_kept_but_every_row_is_checked(frame, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MAX_ROWS", 30)
+    monkeypatch.setattr(subject, "MAX_ROWS", 30)
     monkeypatch.setattr(parsing, "BLOCK_CHARS", 200)
     monkeypatch.delattr(Table, "read")
     model, table = fz.from_text(HAND_WRITTEN), frame.copy()
     table.loc[::10, "a"], table.loc[:4, "y"] = 2, np.nan
     text = report(tmp_path, table, model)
-    for words in ("on 80 rows", "random sample of 30 rows", "in 8 of 80 rows", "leave out 5 rows"):
+    for words in ("on 80 rows", "random sample of 30 rows", "in 8 of 80 rows", "leave out 5 rows", "all 75 rows"):
         assert words in text
     with pytest.raises(FuzzyError, match="Row 81"):
         report(tmp_path, table.assign(y=[1] * 79 + ["x"]), model)
@@ -163,8 +167,9 @@ def test_scores_hold_at_any_scale(frame, scale):
     r2, rmse = r2_and_rmse(actual * scale, predicted * scale)
     assert (r2, rmse / scale) == pytest.approx(expected)
     model, inputs = fz.from_text(HAND_WRITTEN), frame[["a"]].assign(b=frame["b"] * scale)
-    figures = scoring.score(model, model.outputs[0], inputs, frame["y"] * scale, 0, learned_here=False).figures
-    assert min(figures["Linear model"][0], figures["Boosted trees"][0]) > 0.95
+    arguments = model, model.outputs[0], inputs, frame["y"] * scale
+    scores = scoring.comparison(*arguments, scoring.trial_on(*arguments, 0), 0)
+    assert min(scores["Linear model"]["r2"], scores["Boosted trees"]["r2"]) > 0.95
 
 
 def test_in_a_browser(marked_up):

@@ -1,20 +1,30 @@
 """Held-out scores, and the rows that they are taken on."""
 
 import math
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from torchfuzzy.analysis.scores import class_score, number_score
+from torchfuzzy.analysis.scores import Answers
 
 HELD_OUT = 0.2
 MIN_ROWS_TO_SCORE = 10
+_MONTH = r"\d{4}[-/](?:0[1-9]|1[0-2])"
+
+
+class Split(NamedTuple):
+    """The rows to fit on and to score on. ``latest_by`` names the column of dates, if the latest are held out."""
+
+    train: np.ndarray
+    test: np.ndarray
+    latest_by: str | None = None
 
 
 def split(target: pd.Series, classes: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to fit on and to score on. Classes keep their shares where they have the rows for it."""
+    """Random rows to fit on and to score on. Classes keep their shares where they have the rows for it."""
     rows = np.arange(len(target))
     size = math.ceil(HELD_OUT * len(rows))
     if classes:
@@ -27,15 +37,58 @@ def split(target: pd.Series, classes: bool, seed: int) -> tuple[np.ndarray, np.n
     return train, test
 
 
+def _date_columns(table: pd.DataFrame, years: Collection[str]) -> Iterator[tuple[str, pd.Series]]:
+    """The columns of dates, of decimal ``years``, and of months written as ``2011-01``, which are read as text."""
+    for name, column in table.items():
+        if column.dtype.kind == "M" or name in years:
+            yield str(name), column
+        elif column.dtype.kind == "O" and pd.Series(column.dropna().unique()).astype(str).str.fullmatch(_MONTH).all():
+            yield str(name), column.astype("string")
+
+
+def _latest(dates: pd.Series) -> np.ndarray | None:
+    """Which rows are the latest fifth, or ``None`` unless the dates run one way. No date lies on both sides."""
+    known = dates.dropna()
+    if len(known) < len(dates) / 2 or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+        return None
+    order, distinct = pd.factorize(dates, sort=True)  # a gap is -1, and so is never held out
+    if len(distinct) < 1 / HELD_OUT:
+        return None
+    rows_from = np.bincount(order[order >= 0])[::-1].cumsum()[::-1]
+    first = 1 + np.abs(rows_from[1:] - math.ceil(HELD_OUT * len(dates))).argmin()
+    return np.asarray(order >= first)
+
+
+def split_table(table: pd.DataFrame, target: pd.Series, classes: bool, seed: int, years: Collection[str] = ()) -> Split:
+    """Hold out the latest rows if ``table`` is ordered by a date, and else random ones.
+
+    A random row of a time series lies between rows that the model has seen, which makes any forecast look good.
+    ``years`` names the columns that hold dates as decimal years.
+    """
+    for name, dates in _date_columns(table, years):
+        latest = _latest(dates)
+        if latest is not None and (not classes or target[~latest].nunique() > 1):
+            return Split(np.flatnonzero(~latest), np.flatnonzero(latest), name)
+    return Split(*split(target, classes, seed))
+
+
 def held_out_score(
-    estimator: Any, inputs: pd.DataFrame, target: pd.Series, classes: bool, seed: int, **fit_options: Any
+    estimator: Any,
+    inputs: pd.DataFrame,
+    target: pd.Series,
+    classes: bool,
+    seed: int,
+    years: Collection[str] = (),
+    **fit_options: Any,
 ) -> dict[str, Any] | None:
     """Fit ``estimator`` on most rows and score it on the others, or give ``None`` if the rows are too few."""
     if len(target) < MIN_ROWS_TO_SCORE:
         return None
-    train, test = split(target, classes, seed)
+    train, test, latest_by = split_table(inputs, target, classes, seed, years)
     estimator.fit(inputs.iloc[train], target.iloc[train], **fit_options)
-    predicted = estimator.predict(inputs.iloc[test])
-    actual = target.iloc[test].to_numpy(None if classes else float)
-    score = class_score if classes else number_score
-    return {"rows": len(test), **score(actual, predicted)}
+    if not classes:
+        answers = Answers(target.iloc[test].to_numpy(float), estimator.predict(inputs.iloc[test]))
+        return answers.summary() | {"latest_by": latest_by}
+    answers = Answers.of_classes(target.iloc[test], estimator.classes_, estimator.predict_proba(inputs.iloc[test]))
+    summary = answers.summary()
+    return summary | {"commonest_share": summary["constant"]["accuracy"], "latest_by": latest_by}

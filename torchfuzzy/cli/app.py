@@ -175,6 +175,22 @@ def predict(
 
 @app.command()
 @reads_table
+def score(
+    model: Model,
+    data: Data,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The true values (the model's output).")] = None,
+    as_json: AsJson = False,
+    *,
+    settings: ReadSettings,
+) -> None:
+    """Print a saved model's own scores on a table, beside those of a constant guess."""
+    from torchfuzzy.cli.commands.score import run
+
+    run(model, data, target, settings, as_json=as_json)
+
+
+@app.command()
+@reads_table
 def explain(
     model: Model,
     data: Data,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torchfuzzy.analysis.holdout import HELD_OUT, MIN_ROWS_TO_SCORE
+from torchfuzzy.analysis.scores import SCORE_NAMES, figure_text
 from torchfuzzy.learn.edit.annealing import Progress
 
 NO_SCORE = f"No held-out score: that needs {MIN_ROWS_TO_SCORE} rows."
@@ -17,8 +18,7 @@ def two_fits(report: Progress) -> tuple[Progress, Progress]:
 
 def score_text(score: Mapping[str, Any]) -> str:
     """Either kind of score in words."""
+    text = {key: figure_text(key, score[key]) for key in SCORE_NAMES if key in score}
     if "accuracy" in score:
-        return f"accuracy {score['accuracy']:.1%}, against {score['commonest_share']:.1%} for the commonest class"
-    r2 = "undefined" if score["r2"] is None else f"{score['r2']:.3f}"
-    rmse = "undefined" if score["rmse"] is None else f"{score['rmse']:.4g}"
-    return f"R² {r2}, RMSE {rmse}"
+        return f"AUC {text['auc']}, log loss {text['log_loss']}, accuracy {text['accuracy']}"
+    return f"R² {text['r2']}, RMSE {text['rmse']}"

@@ -1,39 +1,29 @@
 """Gathers the figures and pictures, and fills the template, which escapes all text."""
 
-import base64
-import io
-import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import compress
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
-from torchfuzzy import plot
+from torchfuzzy.analysis.checking import looks_like_training
 from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE
 from torchfuzzy.analysis.model import rules_for
+from torchfuzzy.analysis.scores import SCORE_NAMES, figure_text
 from torchfuzzy.data import encoding
-from torchfuzzy.data.wording import counted
+from torchfuzzy.data.wording import counted, listed
 from torchfuzzy.nn import Mamdani
 from torchfuzzy.plot.reading import multiplies
-from torchfuzzy.report import evidence
-from torchfuzzy.report.scoring import score
+from torchfuzzy.report import drift, evidence, pictures, scoring
+from torchfuzzy.report.mistakes import MAX_DRAWN, mistakes
 from torchfuzzy.spec import Rule, Variable
 from torchfuzzy.spec.rules import Clause, Condition
 
-MAX_ROWS = 20_000
 MAX_RULES = 50
 MAX_INPUTS = 12
-
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "torchfuzzy", "text.parse_math": False, "text.usetex": False}
 
 type Words = Iterator[tuple[str, str]]
 
@@ -48,11 +38,6 @@ def _cell(value: Any) -> str:
 
 def _input_cell(variable: Variable, value: Any) -> str:
     return encoding.value_text(variable, value) if variable.date_part == "trend" and pd.notna(value) else _cell(value)
-
-
-def _outside(variable: Variable, column: pd.Series, additive: bool) -> float:
-    """The share of cells that the model does not know. An additive model's outer terms hold beyond their peaks."""
-    return 0.0 if additive and not variable.is_categorical else float(encoding.out_of_range(column, variable).mean())
 
 
 def _words(part: Clause | Condition, labelled: set[str]) -> Words:
@@ -84,36 +69,19 @@ def _sentence(rule: Rule, labelled: set[str]) -> Words:
         yield from _words(Clause("and", rule.conclusions), labelled)
 
 
-@contextmanager
-def _drawing() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
-        yield
-
-
-def _address(figure: Figure) -> str:
-    """A figure as the address of an image. In an ``img`` element, an SVG can neither run nor fetch."""
-    text = io.StringIO()
-    figure.savefig(text, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(_NOT_XML.sub(" ", text.getvalue()).encode()).decode()
-
-
-@_drawing()
-def _picture(model: Mamdani, name: str, data: pd.DataFrame | None) -> str:
-    """A variable's terms."""
-    figure = Figure((4.6, 2.7), layout="constrained")
-    plot.terms(model, name, data=data, ax=figure.subplots()).set_ylabel("Match")
-    return _address(figure)
-
-
-@_drawing()
-def _effect_pictures(model: Mamdani, output: Variable, names: list[str], data: pd.DataFrame) -> dict[str, str]:
-    """Each input's effect, on one scale."""
-    many = {variable.name for variable in model.inputs if len(variable.terms) > 5}
-    figures = {name: Figure((4.6, 4 if name in many else 3), layout="constrained") for name in names}
-    axes = [figure.subplots() for figure in figures.values()]
-    plot.effects(model, data if len(data) else None, axes, inputs=names, output=output.name)
-    return {name: _address(figure) for name, figure in figures.items()}
+def _scores(
+    model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, trial: scoring.Trial, seed: int
+) -> dict[str, Any]:
+    """What the template needs of the scores."""
+    answers = trial.answers
+    return {
+        "rows": len(answers.actual),
+        "own": answers.score(),
+        "constant": answers.constant_score(),
+        "comparison": scoring.comparison(model, output, inputs, target, trial, seed),
+        "seen": not trial.held_out and looks_like_training(model.system, output, answers),
+        "mistakes": mistakes(output, answers) if output.is_categorical else None,
+    }
 
 
 def render(
@@ -127,6 +95,7 @@ def render(
     model_name: str | None,
     seed: int = 0,
     notes: Sequence[str] = (),
+    trial: scoring.Trial | None = None,
 ) -> str:
     """The page for one of the model's outputs.
 
@@ -138,14 +107,16 @@ def render(
         count: The rows of the whole table, of which ``inputs`` may be a random sample.
         source: The table's name.
         model_name: The model's file, or ``None`` if the default learner has just fitted it on this table.
-        seed: Chooses the sample and the held-out rows.
+        seed: Seeds the baselines, and their split if there is no ``trial``.
         notes: Remarks on how the table was read.
+        trial: How the model is scored. By default, on these rows, which it may have seen.
     """
-    if len(inputs) > MAX_ROWS:
-        sample = np.sort(np.random.default_rng(seed).choice(len(inputs), MAX_ROWS, replace=False))
-        inputs = inputs.iloc[sample]
-        target = None if target is None else target.iloc[sample]
-    scores = None if target is None else score(model, output, inputs, target, seed, learned_here=model_name is None)
+    scores = None
+    if target is not None:
+        if trial is None and count >= MIN_ROWS_TO_SCORE:
+            trial = scoring.trial_on(model, output, inputs, target, seed)
+        if trial is not None:
+            scores = _scores(model, output, inputs, target, trial, seed)
     columns = inputs.shape[1] if model_name is None else len(set(map(encoding.column_name, model.inputs)))
     inputs = encoding.read(model.runtime.system, inputs)
     rules = dict(compress(enumerate(model.rules), rules_for(model.system, output)))
@@ -158,11 +129,14 @@ def render(
     read = model.system.inputs_read()
     uses = Counter(name for place in rules for name in read[place])
     shown = [name for name, _ in uses.most_common(MAX_INPUTS)]
-    pictures = {name: _picture(model, name, inputs) for name in shown if name not in labelled}
+    terms = {name: pictures.terms(model, name, inputs) for name in shown if name not in labelled}
     if model.system.method(output).integrates and not output.is_categorical:
-        pictures[output.name] = _picture(model, output.name, None)
-    effects = _effect_pictures(model, output, shown, inputs) if additive and shown else {}
-    gaps = {name: (_outside(variables[name], inputs[name], additive), inputs[name].isna().mean()) for name in uses}
+        terms[output.name] = pictures.terms(model, output.name, None)
+    effects = pictures.effects(model, output, shown, inputs) if additive and shown else {}
+    places = sorted(sorted(rules, key=lambda place: -support[place])[:MAX_RULES])
+    checked = trial.split.test if trial and trial.held_out and trial.split else np.arange(len(inputs))
+    checked_target = None if target is None else target.iloc[checked]
+    checks = drift.rule_checks(model, output, inputs.iloc[checked], checked_target, sorted([*starts, *places]))
 
     environment = Environment(
         loader=PackageLoader("torchfuzzy.report", "."),
@@ -175,6 +149,7 @@ def render(
         "cell": _cell,
         "percent": lambda share: "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}",
         "counted": counted,
+        "listed": listed,
     }
     return environment.get_template("page.html.jinja").render(
         output=output,
@@ -188,10 +163,13 @@ def render(
         inputs=inputs,
         target=target,
         scores=scores,
+        trial=trial,
+        score_names=SCORE_NAMES,
+        figure=figure_text,
         min_rows=MIN_ROWS_TO_SCORE,
         rules=rules,
         sentence=lambda place: _sentence((rules | starts)[place], labelled),
-        listed=sorted(sorted(rules, key=lambda place: -support[place])[:MAX_RULES]),
+        listed=places,
         weighted=any(rule.weight != 1 and rule.conclusions[0].relation != "odds" for rule in rules.values()),
         additive=additive,
         multiplies=multiplies(output),
@@ -207,10 +185,13 @@ def render(
         used_columns=len({encoding.column_name(variables[name]) for name in uses}),
         input_cell=lambda name, place: _input_cell(variables[name], inputs[name].iloc[place]),
         shown=shown,
-        pictures=pictures,
+        pictures=terms,
         coverage=evidence.coverage_shares(best),
         unanswered=int(predicted.isna().sum()),
-        gaps=sorted(((name, *gap) for name, gap in gaps.items() if any(gap)), key=lambda gap: -gap[1] - gap[2]),
+        checks=checks,
+        checked_rows=len(checked),
+        drifts=drift.input_drifts(model, inputs.iloc[checked], list(uses), checks),
+        max_classes=MAX_DRAWN,
         max_inputs=MAX_INPUTS,
         examples=evidence.examples(model, output, inputs, predicted, target),
     )

@@ -1,4 +1,4 @@
-"""Scores for the rules and for two baselines, all on the same rows."""
+"""The model's own scores, and those of two baselines beside it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,56 +12,52 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from torchfuzzy.analysis.explanation import ADDITIVE_DEFUZZIFIERS
-from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, split
-from torchfuzzy.analysis.scores import accuracies, r2_and_rmse
+from torchfuzzy.analysis.checking import answers_on
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, Split, split_table
+from torchfuzzy.analysis.scores import Answers, Score
 from torchfuzzy.data import encoding
 from torchfuzzy.data.column_types import MAX_CATEGORIES
-from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
 from torchfuzzy.nn import Mamdani
-from torchfuzzy.spec import Effect, Variable
+from torchfuzzy.spec import Variable
+
+OWN = "These rules"
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Two figures for each method: accuracy and balanced accuracy for classes, or else R² and RMSE.
+class Trial:
+    """How the model on the page is scored.
 
-    ``held_out`` says whether the rules were refitted without the scored rows, under ``limits``. ``unanswered``
-    counts the scored rows where they gave no prediction, and the plain guess stood in. ``saved`` has the saved
-    model's own figures, where those of the rules are a refit's.
+    Attributes:
+        answers: Its answers, on the rows of the opening figures.
+        split: Places among the page's rows: the baselines learn from ``train``. ``None`` if the rows are too few.
+        held_out: Whether the model is known to have learned without the scored rows.
+        is_sample: Whether ``answers`` has only a sample of the rows that could be scored.
+        ignored: The columns that the baselines leave out.
     """
 
-    figures: dict[str, tuple[float, float]]
-    held_out: bool
-    limits: dict[str, int]
-    fitted_rows: int
-    rows: int
-    unanswered: int
-    saved: tuple[float, float] | None
+    answers: Answers
+    split: Split | None
+    held_out: bool = False
+    is_sample: bool = False
+    ignored: tuple[str, ...] = ()
 
 
-def _default_limits(model: Mamdani) -> dict[str, int] | None:
-    """The model's size as the default learner's limits, or ``None`` if it lacks the form that the learner gives."""
-    system = model.system
-    lengths = [len(rule.conditions) for rule in system.rules if rule.conditions]
-    has_start = system.is_additive or len(lengths) == len(system.rules) - 1
-    if (
-        len(system.outputs) > 1
-        or system.conjunction != "product"
-        or system.defuzzifier not in ADDITIVE_DEFUZZIFIERS
-        or not has_start
-        or not all(rule.is_conjunction for rule in system.rules)
-    ):
+def known_split(table: pd.DataFrame, target: pd.Series, output: Variable, seed: int) -> Split | None:
+    """A split of the rows that have a target, or ``None`` if they are too few."""
+    known = np.flatnonzero(target.notna())
+    if len(known) < MIN_ROWS_TO_SCORE:
         return None
-    return {"max_rules": max(1, len(lengths)), "max_conditions": max(lengths, default=1)}
+    train, test, latest_by = split_table(table.iloc[known], target.iloc[known], output.is_categorical, seed)
+    return Split(known[train], known[test], latest_by)
 
 
-def _learner(output: Variable, seed: int, limits: dict[str, Any]) -> Any:
-    """The default learner for a refit. It adds where a saved model does, and otherwise picks its own loss."""
-    if output.is_categorical:
-        return FuzzyClassifier(random_state=seed, **limits)
-    adds = limits and any(isinstance(term, Effect) for term in output.terms.values())
-    return FuzzyRegressor(loss="squared_error" if adds else "auto", random_state=seed, **limits)
+def trial_on(model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, seed: int) -> Trial | None:
+    """Score a model on all rows in memory that have a target, if there are any."""
+    known = np.flatnonzero(target.notna())
+    if not len(known):
+        return None
+    answers = answers_on(model, output, inputs.iloc[known], target.iloc[known])
+    return Trial(answers, known_split(inputs, target, output, seed))
 
 
 def _with_date_parts(inputs: pd.DataFrame) -> pd.DataFrame:
@@ -75,9 +71,11 @@ def _with_date_parts(inputs: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(columns, axis=1, ignore_index=True)
 
 
-def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: bool, seed: int) -> dict[str, Any]:
-    """Each baseline's predictions for all rows, from a fit on ``train``."""
-    if inputs.empty or (classes and len(set(y[train])) < 2):
+def _baselines(inputs: pd.DataFrame, truth: Answers, fitted: int, seed: int) -> dict[str, np.ndarray]:
+    """Each baseline's predictions for the rows after the first ``fitted``, from a fit on those."""
+    classes = truth.has_classes
+    y = truth.actual[:fitted]
+    if inputs.empty or (classes and len(set(y)) < 2):
         return {}
     x = _with_date_parts(inputs).replace([np.inf, -np.inf], np.nan)
     numbers = list(x.select_dtypes("number"))
@@ -90,56 +88,39 @@ def _baselines(inputs: pd.DataFrame, y: np.ndarray, train: np.ndarray, classes: 
         (scaler, numbers),
         (OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES + 1, sparse_output=False), words),
     )
-    encoded = encoder.fit(x.iloc[train]).transform(x)
+    train = encoder.fit_transform(x.iloc[:fitted])
+    test = encoder.transform(x.iloc[fitted:])
     # Early stopping splits by class, which fails on a class of one row.
-    stopping = False if classes and pd.Series(y[train]).value_counts().min() < 2 else "auto"
+    stopping = False if classes and pd.Series(y).value_counts().min() < 2 else "auto"
     boosted = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-    leaf = int(np.clip(len(train) // 20, 2, 20))
-    learners = {
+    leaf = int(np.clip(fitted // 20, 2, 20))
+    learners: dict[str, Any] = {
         "Linear model": LogisticRegression(max_iter=1000) if classes else Ridge(),
         "Boosted trees": boosted(min_samples_leaf=leaf, early_stopping=stopping, random_state=seed),
     }
-    if classes:
-        return {name: learner.fit(encoded[train], y[train]).predict(encoded) for name, learner in learners.items()}
-    unit = np.abs(y).max() or 1.0
-    return {name: unit * one.fit(encoded[train], y[train] / unit).predict(encoded) for name, one in learners.items()}
+    if not classes:
+        unit = np.abs(y).max() or 1.0
+        return {name: unit * learner.fit(train, y / unit).predict(test) for name, learner in learners.items()}
+    predictions = {}
+    for name, learner in learners.items():
+        learner.fit(train, y)
+        predictions[name] = np.zeros_like(truth.predicted[fitted:])
+        predictions[name][:, learner.classes_] = learner.predict_proba(test)
+    return predictions
 
 
-def _filled(answers: pd.Series, guess: Any, like: np.ndarray) -> np.ndarray:
-    return np.where(answers.isna(), guess, answers.to_numpy(like.dtype)).astype(like.dtype)
-
-
-def score(
-    model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, seed: int, *, learned_here: bool
-) -> Scores | None:
-    """Score on a seeded fifth of the rows that have a target, or give ``None`` if they are too few."""
-    known = target.notna().to_numpy()
-    classes = output.is_categorical
-    inputs = inputs[known]
-    target = target[known]
-    if len(target) < MIN_ROWS_TO_SCORE:
-        return None
-    train, test = split(target, classes, seed)
-    y = target.map(encoding.label).to_numpy(object) if classes else target.to_numpy(float)
-    usable = inputs.dropna(axis=1, how="all")
-    limits = {} if learned_here else _default_limits(model)
-    if usable.empty or (classes and len(set(y[train])) < 2):
-        limits = None
-    own_answers = model.predict(inputs.iloc[test])[output.name]
-    if limits is None:
-        answers = own_answers
-    else:
-        refit = _learner(output, seed, limits).fit(usable.iloc[train], target.iloc[train])
-        answers = refit.model_.predict(usable.iloc[test]).iloc[:, 0]
-        usable = usable.drop(columns=list(refit.ignored_))
-    guess = pd.Series(y[train]).mode()[0] if classes else y[train].mean()
-    predictions = {
-        "Fuzzy rules": _filled(answers, guess, y),
-        **{name: values[test] for name, values in _baselines(usable, y, train, classes, seed).items()},
-        "Always the commonest class" if classes else "Always the average": np.full(len(test), guess, y.dtype),
-    }
-    measure = accuracies if classes else r2_and_rmse
-    figures = {name: measure(y[test], values) for name, values in predictions.items()}
-    saved = measure(y[test], _filled(own_answers, guess, y)) if limits else None
-    unanswered = int(answers.isna().sum())
-    return Scores(figures, limits is not None, limits or {}, len(train), len(test), unanswered, saved)
+def comparison(
+    model: Mamdani, output: Variable, inputs: pd.DataFrame, target: pd.Series, trial: Trial, seed: int
+) -> dict[str, Score]:
+    """The scores of the model and the baselines on the split's test rows, or nothing if there is no baseline."""
+    if trial.split is None or not len(trial.split.test):
+        return {}
+    fitted = len(trial.split.train)
+    rows = np.concatenate([trial.split.train, trial.split.test])
+    own = answers_on(model, output, inputs.iloc[rows], target.iloc[rows])
+    usable = inputs.iloc[rows].drop(columns=list(trial.ignored)).dropna(axis=1, how="all")
+    baselines = _baselines(usable, own, fitted, seed)
+    if not baselines:
+        return {}
+    predictions = {OWN: own.predicted[fitted:], **baselines}
+    return {name: Answers(own.actual[fitted:], values).score() for name, values in predictions.items()}

@@ -1,14 +1,16 @@
 """What a report is about: a model, saved or learned on the spot, and the rows of a table."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import torchfuzzy as fz
+from torchfuzzy.analysis.checking import Check, answers_on, chosen_output
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, Split, split_table
 from torchfuzzy.data import training
 from torchfuzzy.data.cells.labels import LabelReader
 from torchfuzzy.data.cells.numbers import NumberReader
@@ -19,11 +21,13 @@ from torchfuzzy.data.files.rows import Rows, sampled
 from torchfuzzy.data.files.table import Table
 from torchfuzzy.data.inputs import InputReader
 from torchfuzzy.data.settings import ReadSettings
-from torchfuzzy.data.wording import counted, listed
+from torchfuzzy.data.wording import listed
 from torchfuzzy.errors import FuzzyError
 from torchfuzzy.estimators import FuzzyClassifier, FuzzyRegressor
 from torchfuzzy.learn.edit.annealing import Progress
-from torchfuzzy.report import page
+from torchfuzzy.report.scoring import Trial, known_split
+
+MAX_ROWS = 20_000
 
 
 class Subject(NamedTuple):
@@ -35,49 +39,40 @@ class Subject(NamedTuple):
     target: pd.Series | None
     rows: int
     notes: list[str]
+    trial: Trial | None
 
 
 def learned(path: Path, target: str, seed: int, settings: ReadSettings, progress: Progress) -> Subject:
-    """Fit the default learner on the table."""
+    """Fit the default learner on all but the held-out rows, so that the rules on the page are the ones scored."""
     data = training.load(path, target, (), (), settings)
-    learner = FuzzyClassifier if data.classes else FuzzyRegressor
-    fitted = learner(random_state=seed).fit(data.inputs, data.target, progress=progress)
+    count = len(data.target)
+    split = Split(np.arange(count), np.arange(0))
+    if count >= MIN_ROWS_TO_SCORE:
+        split = split_table(data.inputs, data.target, data.classes, seed)
+    learner = (FuzzyClassifier if data.classes else FuzzyRegressor)(random_state=seed)
+    fitted = learner.fit(data.inputs.iloc[split.train], data.target.iloc[split.train], progress=progress)
+    model = fitted.model_
+    output = model.outputs[0]
+
     notes = [f"The task is {data.task}, since {data.reason}."] if data.reason else []
     notes += data.notes()
     if left_out := data.left_out(list(fitted.ignored_)):
         notes.append(f"Columns left out: {listed([f'{name} ({why})' for name, why in left_out.items()])}.")
     if data.rows_left_out:
         notes.append(f"Rows left out for an empty target: {listed(data.rows_left_out)}.")
-    return Subject(fitted.model_, fitted.model_.outputs[0], data.inputs, data.target, len(data.target), notes)
 
-
-def _output(model: fz.Mamdani, target: str | None) -> fz.Variable:
-    named = [output for output in model.outputs if target is None or name_key(output.name) == name_key(target)]
-    if not named and len(model.outputs) > 1:
-        raise FuzzyError(f"--target must be one of the model's outputs: {listed([v.name for v in model.outputs])}.")
-    return (named or model.outputs)[0]
-
-
-class _TargetReader:
-    """Reads the true values of ``output`` from the column called ``name``."""
-
-    def __init__(self, output: fz.Variable, name: str, inputs: InputReader) -> None:
-        table = inputs.numbers.table
-        self._output = output
-        self._at = find_column(name, table.names)
-        if self._at in inputs.columns.values():
-            raise FuzzyError(f"{name!r} is an input of the model, so it cannot be the target.")
-        self._labels = LabelReader(table)
-        self._numbers = NumberReader(table, {output.name: self._at})
-
-    def read(self, rows: Rows) -> pd.Series:
-        if self._output.is_categorical:
-            return self._labels.match(rows, self._at, self._output.terms).rename(self._output.name)
-        return self._numbers.read(rows)[self._output.name]
+    sample = np.sort(np.random.default_rng(seed).choice(count, min(count, MAX_ROWS), replace=False))
+    trial = None
+    if len(split.test):
+        answers = answers_on(model, output, data.inputs.iloc[split.test], data.target.iloc[split.test])
+        is_test = np.isin(sample, split.test)
+        within_sample = Split(np.flatnonzero(~is_test), np.flatnonzero(is_test), split.latest_by)
+        trial = Trial(answers, within_sample, held_out=True, ignored=tuple(fitted.ignored_))
+    return Subject(model, output, data.inputs.iloc[sample], data.target.iloc[sample], count, notes, trial)
 
 
 def _unused_inputs(reader: InputReader, rows: Rows) -> Iterator[tuple[str, pd.Series]]:
-    """The inputs that no rule needs, where they can be read. The baselines and the refit use them."""
+    """The inputs that no rule needs, where they can be read. The baselines use them."""
     table = reader.numbers.table
     for name in reader.unused:
         with suppress(FuzzyError):
@@ -87,39 +82,52 @@ def _unused_inputs(reader: InputReader, rows: Rows) -> Iterator[tuple[str, pd.Se
             yield name, LabelReader(table).read(rows, at)[0] if text else numbers.read(rows)[name]
 
 
-def _checked_blocks(reader: InputReader, truth: _TargetReader | None, counts: Counter[str]) -> Iterator[Rows]:
-    """The table's blocks, each read once so that a bad cell is refused. Counts the rows and the empty targets."""
+def _dates(table: Table, rows: Rows) -> pd.DataFrame:
+    """The table's columns of dates that can be read, whether the model uses them or not."""
+    survey = NumberReader(table, {})
+    columns = pd.DataFrame(index=rows.numbers)
+    for at, name in enumerate(table.names):
+        with suppress(FuzzyError):
+            if file_column_type(survey.text(rows, at)) is ColumnType.DATE:
+                columns[name] = NumberReader(table, {name: at}, calendar=[at]).read(rows)[name]
+    return columns
+
+
+def _checked_blocks(reader: InputReader, check: Check | None, sizes: list[int]) -> Iterator[Rows]:
+    """The table's blocks, each read once so that it is scored and a bad cell is refused. Adds to ``sizes``."""
     for rows in reader.numbers.table.blocks():
-        counts["rows"] += len(reader.read(rows))
-        if truth:
-            counts["empty"] += int(truth.read(rows).isna().sum())
+        inputs = reader.read(rows)
+        sizes.append(len(inputs))
+        if check:
+            check.add(rows, inputs)
         yield rows
 
 
 def saved(model_path: Path, path: Path, target: str | None, seed: int, settings: ReadSettings) -> Subject:
-    """Check and count every row, but keep only the sample that the page uses."""
+    """Check, count and score every row, but keep only the sample that the page uses."""
     model = fz.load(model_path)
-    output = _output(model, target)
+    output = chosen_output(model.system, target)
     table = Table(path, needed_columns(model.runtime.system), settings)
     reader = InputReader(model.system, table)
     name = output.name if target is None else target
     scored = target is not None or name_key(name) in map(name_key, table.names)
-    truth = _TargetReader(output, name, reader) if scored else None
-    counts = Counter[str]()
-    rows = sampled(_checked_blocks(reader, truth, counts), page.MAX_ROWS, seed)
-    count = counts["rows"]
-    empty = counts["empty"]
+    check = Check(model, output, name, reader) if scored else None
+    sizes: list[int] = []
+    rows = sampled(_checked_blocks(reader, check, sizes), MAX_ROWS, seed)
+    count = sum(sizes)
     notes = list(reader.notes(count))
     inputs = reader.read(rows)
-    values = truth.read(rows) if truth else None
     for unused, column in _unused_inputs(reader, rows):
         inputs[unused] = column
-    if len(model.outputs) > 1:
-        notes.append(f"The model has several outputs, and this report scores {output.name!r}. --target picks another.")
-    if values is None:
+    if check is None:
+        if len(model.outputs) > 1:
+            notes.append(f"The model has several outputs, and this report is on {output.name!r}.")
         notes.append(f"The table has no column {name!r}, so there are no scores. --target names another.")
-    elif output.is_categorical and values.notna().any() and not values.isin(list(output.terms)).any():
-        raise FuzzyError(f"{name!r} holds none of the model's classes: {listed(list(output.terms))}.")
-    if empty:
-        notes.append(f"The scores leave out {counted(empty, 'row')} with an empty target.")
-    return Subject(model, output, inputs, values, count, notes)
+        return Subject(model, output, inputs, None, count, notes, None)
+    values = check.target(rows)
+    answers = check.answers()
+    notes += check.notes(answers)
+    trial = None
+    if answers is not None:
+        trial = Trial(answers, known_split(_dates(table, rows), values, output, seed), is_sample=check.is_sample)
+    return Subject(model, output, inputs, values, count, notes, trial)

@@ -62,7 +62,17 @@ def _account(data: TrainingData, roles: dict[str, list[str]], left_out: dict[str
 def _score_line(score: dict[str, Any] | None) -> str:
     if score is None:
         return NO_SCORE
-    return f"Held-out score: {score_text(score)} (on {counted(score['rows'], 'row')}, from a fit on the other 80%)"
+    text = score_text(score)
+    rows = counted(score["rows"], "row")
+    scope = f"on {rows}, from a fit on the other 80%"
+    if score["latest_by"] is not None:
+        scope = f"on the latest {rows} by {score['latest_by']}, from a fit on the earlier ones"
+    if "accuracy" not in score:
+        return f"Held-out score: {text} ({scope})"
+    return (
+        f"Held-out score: {text}, against {score['commonest_share']:.1%} for the commonest class ({scope})\n"
+        f"A constant guess on the same rows: {score_text(score['constant'])}"
+    )
 
 
 def run(
@@ -93,7 +103,7 @@ def run(
                 f"{error}\nUse --method auto, which takes any number, or choose inputs with --columns or --drop."
             ) from None
         score = held_out_score(
-            learner(random_state=seed), data.inputs, data.target, data.classes, seed, progress=second
+            learner(random_state=seed), data.inputs, data.target, data.classes, seed, data.dates, progress=second
         )
     save(fitted.model_, out, options)
     ignored = list(getattr(fitted, "ignored_", ()))

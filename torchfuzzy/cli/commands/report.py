@@ -14,17 +14,27 @@ from torchfuzzy.report import page, subject
 def run(model_path: Path | None, data: Path, out: Path, target: str | None, seed: int, settings: ReadSettings) -> None:
     """Write the page to ``out``. With no ``model_path``, learn a model of ``target`` first."""
     if model_path is not None:
-        model, output, inputs, values, rows, notes = subject.saved(model_path, data, target, seed, settings)
+        about = subject.saved(model_path, data, target, seed, settings)
     elif target is not None:
         with progress_bar("Fitting") as progress:
-            model, output, inputs, values, rows, notes = subject.learned(data, target, seed, settings, progress)
+            about = subject.learned(data, target, seed, settings, progress)
     else:
         raise FuzzyError("With no model, report learns one, so name the column to predict with --target.")
-    for text in notes:
+    for text in about.notes:
         note(text)
     say("Scoring and drawing", aside=True)
-    name = model_path.name if model_path else None
-    html = page.render(model, output, inputs, values, rows, source=data.name, model_name=name, seed=seed, notes=notes)
+    html = page.render(
+        about.model,
+        about.output,
+        about.inputs,
+        about.target,
+        about.rows,
+        source=data.name,
+        model_name=model_path.name if model_path else None,
+        seed=seed,
+        notes=about.notes,
+        trial=about.trial,
+    )
     with writing(out), atomic_write(out) as file:
         file.write(html)
-    say(f"Wrote a report on {counted(len(model.rules), 'rule')} to {out}")
+    say(f"Wrote a report on {counted(len(about.model.rules), 'rule')} to {out}")

@@ -81,3 +81,15 @@ def test_a_time_series_is_scored_on_its_latest_rows(run, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert f"<b>{expected:.3f}</b>R²" in page
     assert "the latest, since the table is ordered by" in page
+
+
+@pytest.mark.parametrize("how", ["--drop day --method wang-mendel", "--method wang-mendel", "--from line.json"])
+def test_any_fit_holds_out_the_latest_rows(run, how):
+    x = np.arange(21) % 7
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=21), "size x": x, "y": 2.0 * x - 10})
+    table.loc[17:, "y"] += 1000
+    table.loc[3, "y"] = None
+    table.to_csv("series.csv", index=False)
+    score = json.loads(run(f"fit series.csv --target y --out m.json --json {how}").out)["held_out"]
+    assert (score["rows"], score["latest_by"]) == (4, "day")
+    assert (score["after"]["y"] if "after" in score else score)["mae"] == pytest.approx(1000, abs=15)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,11 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from torchfuzzy.analysis.scores import Answers
+from torchfuzzy.data.cells.numbers import NumberReader
+from torchfuzzy.data.column_types import ColumnType, file_column_type
+from torchfuzzy.data.files.rows import Rows
+from torchfuzzy.data.files.table import Table
+from torchfuzzy.errors import FuzzyError
 
 HELD_OUT = 0.2
 MIN_ROWS_TO_SCORE = 10
@@ -35,6 +41,17 @@ def split(target: pd.Series, classes: bool, seed: int) -> tuple[np.ndarray, np.n
             return np.concatenate([train, rows[~repeated]]), test
     train, test = train_test_split(rows, test_size=size, random_state=seed)
     return train, test
+
+
+def table_dates(table: Table, rows: Rows) -> pd.DataFrame:
+    """The table's columns of dates that can be read, whether a model uses them or not."""
+    survey = NumberReader(table, {})
+    columns = pd.DataFrame(index=rows.numbers)
+    for at, name in enumerate(table.names):
+        with suppress(FuzzyError):
+            if file_column_type(survey.text(rows, at)) is ColumnType.DATE:
+                columns[name] = NumberReader(table, {name: at}, calendar=[at]).read(rows)[name]
+    return columns
 
 
 def _date_columns(table: pd.DataFrame, years: Collection[str]) -> Iterator[tuple[str, pd.Series]]:
@@ -73,18 +90,10 @@ def split_table(table: pd.DataFrame, target: pd.Series, classes: bool, seed: int
 
 
 def held_out_score(
-    estimator: Any,
-    inputs: pd.DataFrame,
-    target: pd.Series,
-    classes: bool,
-    seed: int,
-    years: Collection[str] = (),
-    **fit_options: Any,
-) -> dict[str, Any] | None:
-    """Fit ``estimator`` on most rows and score it on the others, or give ``None`` if the rows are too few."""
-    if len(target) < MIN_ROWS_TO_SCORE:
-        return None
-    train, test, latest_by = split_table(inputs, target, classes, seed, years)
+    estimator: Any, inputs: pd.DataFrame, target: pd.Series, classes: bool, rows: Split, **fit_options: Any
+) -> dict[str, Any]:
+    """Fit ``estimator`` on one side of ``rows``, and score it on the other."""
+    train, test, latest_by = rows
     estimator.fit(inputs.iloc[train], target.iloc[train], **fit_options)
     if not classes:
         answers = Answers(target.iloc[test].to_numpy(float), estimator.predict(inputs.iloc[test]))

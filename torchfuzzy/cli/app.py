@@ -136,6 +136,7 @@ def fit(
             raise FuzzyError(f"{out} cannot hold the fallback of --method rough. Give --no-fallback, or save as .json.")
 
     from torchfuzzy.cli.commands.fit import run
+    from torchfuzzy.cli.scores import file_dates
     from torchfuzzy.data.training import load
 
     chosen = METHODS[method]
@@ -150,7 +151,8 @@ def fit(
         task=learner.task(task),
         categorical=[*(categorical or ()), *learner.orders()],
     )
-    run(training, method, learner, seed, out, options, as_json=as_json)
+    dates = file_dates(data, [target], settings, training.rows_left_out) if columns or drop else None
+    run(training, method, learner, seed, out, options, as_json=as_json, dates=dates)
 
 
 @app.command()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from torchfuzzy.plot.style import BLUE, canvas, cut, name_axes, name_categories
 
@@ -34,6 +34,7 @@ def calibration(probability: np.ndarray, happened: np.ndarray, event: str, ax: A
     ax.vlines(predicted, middle - reach, middle + reach, color=BLUE, alpha=0.4, linewidth=2)
     ax.plot(predicted, observed, color=BLUE, marker="o", linewidth=1.5)
     for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(PercentFormatter(1))
     name_axes(ax, f"Predicted probability of {cut(event, 24)}", "Observed share")
     return ax

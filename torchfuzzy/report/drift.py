@@ -19,6 +19,8 @@ STANDARD_ERRORS = 3
 """A smaller difference is put down to chance."""
 LEAST_CHANGE = 0.2
 """A smaller difference is too slight to mark: as a part of a share, or of the target's standard deviation."""
+MOST_NEW_CELLS = 0.05
+"""An input has drifted if more of its cells are unknown values, or gaps where training had none."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,17 @@ class RuleCheck:
 
 @dataclass(frozen=True)
 class InputDrift:
-    """One input. ``outside`` and ``missing`` are shares of the rows, and ``rules`` the places of those that moved."""
+    """One input. ``outside`` and ``missing`` are shares of the rows, and ``rules`` the places of those that moved.
+
+    ``has_drifted`` is false where other inputs could explain all of those rules, and few cells are new.
+    """
 
     name: str
     outside: float
     missing: float
     gaps_are_new: bool
     rules: list[int]
-
-    @property
-    def has_drifted(self) -> bool:
-        """Whether a rule moved, or over one row in twenty holds what the model does not know."""
-        return bool(self.rules) or self.outside + self.missing * self.gaps_are_new > 0.05
+    has_drifted: bool
 
 
 @torch.no_grad()
@@ -130,40 +131,42 @@ def rule_checks(
     return checks
 
 
-def _moved_rules(model: Mamdani, checks: Mapping[int, RuleCheck]) -> dict[str, list[int]]:
-    """For each input, the rules whose change of share it may explain.
+def _suspects(model: Mamdani, checks: Mapping[int, RuleCheck], changed: set[str]) -> dict[int, set[str]]:
+    """For each rule that moved, the inputs that may explain it.
 
-    A rule of several inputs is put down to those that moved in a rule of their own. Failing that, it is put down
-    to those that no steady rule of their own clears, and failing that, to all.
+    These are the inputs that are known to have ``changed``, or that moved in a rule of their own. Failing that,
+    they are those that no steady rule of their own clears, and failing that, all that the rule reads.
     """
     read = model.system.inputs_read()
     alone = {place: next(iter(read[place])) for place in checks if len(read[place]) == 1}
-    moved = {name for place, name in alone.items() if checks[place].has_moved}
-    steady = {name for place, name in alone.items() if checks[place].trained_share is not None} - moved
-    found: dict[str, list[int]] = {}
-    for place, check in checks.items():
-        if check.has_moved:
-            names = set(read[place])
-            for name in names & moved or names - steady or names:
-                found.setdefault(name, []).append(place)
-    return found
+    changed = changed | {name for place, name in alone.items() if checks[place].has_moved}
+    steady = {name for place, name in alone.items() if checks[place].trained_share is not None} - changed
+    moved = {place: set(read[place]) for place, check in checks.items() if check.has_moved}
+    return {place: names & changed or names - steady or names for place, names in moved.items()}
 
 
 def input_drifts(
     model: Mamdani, inputs: pd.DataFrame, names: Sequence[str], checks: Mapping[int, RuleCheck]
 ) -> list[InputDrift]:
     """Those of the inputs in ``names`` that have something to show, the most first."""
-    variables = {variable.name: variable for variable in model.inputs}
+    if not len(inputs):
+        return []
+    variables = {variable.name: variable for variable in model.inputs if variable.name in names}
     additive = model.system.is_additive
-    moved = _moved_rules(model, checks)
-    drifts = []
-    for name in names if len(inputs) else ():
-        variable = variables[name]
+    outside = {}
+    missing = {}
+    for name, variable in variables.items():
         # An additive model's range ends at its outer terms, which hold beyond it.
         has_range = variable.is_categorical or not additive
-        outside = float(encoding.out_of_range(inputs[name], variable).mean()) if has_range else 0.0
-        missing = float(inputs[name].isna().mean())
-        if outside or missing or name in moved:
-            is_new = bool(missing and variable.warn_if_missing)
-            drifts.append(InputDrift(name, outside, missing, is_new, moved.get(name, [])))
-    return sorted(drifts, key=lambda one: (-len(one.rules), -one.outside - one.missing * one.gaps_are_new))
+        outside[name] = float(encoding.out_of_range(inputs[name], variable).mean()) if has_range else 0.0
+        missing[name] = float(inputs[name].isna().mean())
+    new = {name: outside[name] + missing[name] * variable.warn_if_missing for name, variable in variables.items()}
+    changed = {name for name, share in new.items() if share > MOST_NEW_CELLS}
+    suspects = _suspects(model, checks, changed)
+    drifts = []
+    for name, variable in variables.items():
+        rules = [place for place, own in suspects.items() if name in own]
+        if outside[name] or missing[name] or rules:
+            has_drifted = name in changed or {name} in suspects.values()
+            drifts.append(InputDrift(name, outside[name], missing[name], variable.warn_if_missing, rules, has_drifted))
+    return sorted(drifts, key=lambda one: (not one.has_drifted, -len(one.rules), -new[one.name]))

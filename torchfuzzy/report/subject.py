@@ -10,7 +10,7 @@ import pandas as pd
 
 import torchfuzzy as fz
 from torchfuzzy.analysis.checking import Check, answers_on, chosen_output
-from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, Split, split_table
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, Split, split_table, table_dates
 from torchfuzzy.data import training
 from torchfuzzy.data.cells.labels import LabelReader
 from torchfuzzy.data.cells.numbers import NumberReader
@@ -82,17 +82,6 @@ def _unused_inputs(reader: InputReader, rows: Rows) -> Iterator[tuple[str, pd.Se
             yield name, LabelReader(table).read(rows, at)[0] if text else numbers.read(rows)[name]
 
 
-def _dates(table: Table, rows: Rows) -> pd.DataFrame:
-    """The table's columns of dates that can be read, whether the model uses them or not."""
-    survey = NumberReader(table, {})
-    columns = pd.DataFrame(index=rows.numbers)
-    for at, name in enumerate(table.names):
-        with suppress(FuzzyError):
-            if file_column_type(survey.text(rows, at)) is ColumnType.DATE:
-                columns[name] = NumberReader(table, {name: at}, calendar=[at]).read(rows)[name]
-    return columns
-
-
 def _checked_blocks(reader: InputReader, check: Check | None, sizes: list[int]) -> Iterator[Rows]:
     """The table's blocks, each read once so that it is scored and a bad cell is refused. Adds to ``sizes``."""
     for rows in reader.numbers.table.blocks():
@@ -129,5 +118,5 @@ def saved(model_path: Path, path: Path, target: str | None, seed: int, settings:
     notes += check.notes(answers)
     trial = None
     if answers is not None:
-        trial = Trial(answers, known_split(_dates(table, rows), values, output, seed), is_sample=check.is_sample)
+        trial = Trial(answers, known_split(table_dates(table, rows), values, output, seed), is_sample=check.is_sample)
     return Subject(model, output, inputs, values, count, notes, trial)

@@ -6,14 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from torchfuzzy import estimators
-from torchfuzzy.analysis.holdout import held_out_score
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, held_out_score, split_table
 from torchfuzzy.cli.commands.convert import save
 from torchfuzzy.cli.commands.learner_arguments import estimator_arguments, with_orders
 from torchfuzzy.cli.commands.show import summary
 from torchfuzzy.cli.learner_options import LearnerOptions
 from torchfuzzy.cli.methods import METHODS
-from torchfuzzy.cli.scores import NO_SCORE, score_text, two_fits
+from torchfuzzy.cli.scores import NO_SCORE, scope_text, score_text, two_fits
 from torchfuzzy.cli.terminal import note, progress_bar, say
 from torchfuzzy.data.training import TrainingData
 from torchfuzzy.data.wording import counted, listed
@@ -63,10 +65,7 @@ def _score_line(score: dict[str, Any] | None) -> str:
     if score is None:
         return NO_SCORE
     text = score_text(score)
-    rows = counted(score["rows"], "row")
-    scope = f"on {rows}, from a fit on the other 80%"
-    if score["latest_by"] is not None:
-        scope = f"on the latest {rows} by {score['latest_by']}, from a fit on the earlier ones"
+    scope = scope_text(score, "a fit")
     if "accuracy" not in score:
         return f"Held-out score: {text} ({scope})"
     return (
@@ -84,8 +83,9 @@ def run(
     options: Mapping[str, Any],
     *,
     as_json: bool,
+    dates: pd.DataFrame | None = None,
 ) -> None:
-    """Fit, save to ``out``, and print the model with its score."""
+    """Fit, save to ``out``, and print the model with its score. ``dates`` may order the rows, unused."""
     chosen = METHODS[method]
     data = with_orders(data, asked.orders())
     arguments = estimator_arguments(asked, data)
@@ -102,9 +102,12 @@ def run(
             raise FuzzyError(
                 f"{error}\nUse --method auto, which takes any number, or choose inputs with --columns or --drop."
             ) from None
-        score = held_out_score(
-            learner(random_state=seed), data.inputs, data.target, data.classes, seed, data.dates, progress=second
-        )
+        score = None
+        if len(data.target) >= MIN_ROWS_TO_SCORE:
+            table = pd.concat([data.inputs, dates], axis=1)
+            rows = split_table(table, data.target, data.classes, seed, data.dates)
+            trial = learner(random_state=seed)
+            score = held_out_score(trial, data.inputs, data.target, data.classes, rows, progress=second)
     save(fitted.model_, out, options)
     ignored = list(getattr(fitted, "ignored_", ()))
     roles = _roles(data, ignored)

@@ -11,13 +11,14 @@ from typing import Any
 import pandas as pd
 
 import torchfuzzy as fz
-from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, split
+from torchfuzzy.analysis.holdout import MIN_ROWS_TO_SCORE, split_table
 from torchfuzzy.analysis.scores import output_scores
 from torchfuzzy.cli.commands.convert import save
 from torchfuzzy.cli.commands.show import summary
 from torchfuzzy.cli.outputs import writing
-from torchfuzzy.cli.scores import NO_SCORE, score_text, two_fits
+from torchfuzzy.cli.scores import NO_SCORE, file_dates, scope_text, score_text, two_fits
 from torchfuzzy.cli.terminal import note, progress_bar, say
+from torchfuzzy.data.encoding import needed_columns
 from torchfuzzy.data.settings import ReadSettings
 from torchfuzzy.data.tuning import read_tuning_data
 from torchfuzzy.data.wording import counted, listed
@@ -85,11 +86,14 @@ def run(
         first, second = two_fits(report)
         fit(model, x, y, progress=first)
         if len(x) >= MIN_ROWS_TO_SCORE:
-            train, test = split(pd.Series(y[:, 0].numpy()), False, plan.seed)
+            targets = target.split(",") if len(model.outputs) > 1 else [target]
+            dates = file_dates(data, [*needed_columns(model.system), *targets], settings, left_out)
+            train, test, latest_by = split_table(dates, pd.Series(y[:, 0].numpy()), False, plan.seed)
             trial = fz.load(source)
             before = output_scores(trial, x[test], y[test])
             fit(trial, x[train], y[train], progress=second)
-            score = {"rows": len(test), "before": before, "after": output_scores(trial, x[test], y[test])}
+            after = output_scores(trial, x[test], y[test])
+            score = {"rows": len(test), "latest_by": latest_by, "before": before, "after": after}
     save(model, out, options)
     if as_json:
         result = {"tune": plan.method, "seed": plan.seed, "out": str(out), "rows": len(x), "rows_left_out": left_out}
@@ -100,5 +104,5 @@ def run(
         lines.append(NO_SCORE)
     else:
         lines += [_score_line(when, score[when]) for when in ("before", "after")]
-        lines[-1] += f" (on {counted(score['rows'], 'row')}, from tuning on the other 80%)"
+        lines[-1] += f" ({scope_text(score, 'tuning')})"
     say("\n".join([*lines, f"Saved {counted(len(model.rules), 'rule')}, tuned on all {len(x):,} rows, to {out}"]))

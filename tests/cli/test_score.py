@@ -93,3 +93,10 @@ def test_any_fit_holds_out_the_latest_rows(run, how):
     score = json.loads(run(f"fit series.csv --target y --out m.json --json {how}").out)["held_out"]
     assert (score["rows"], score["latest_by"]) == (4, "day")
     assert (score["after"]["y"] if "after" in score else score)["mae"] == pytest.approx(1000, abs=15)
+
+
+def test_the_model_is_saved_though_the_earlier_rows_cannot_be_fitted(run, tmp_path):
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=20), "y": [0] * 16 + [3, 5, 4, 7]})
+    table.to_csv("series.csv", index=False)
+    assert "No held-out score, since" in run("fit series.csv --target y --loss poisson --out m.json").out
+    assert (tmp_path / "m.json").exists()

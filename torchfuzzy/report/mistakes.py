@@ -39,7 +39,7 @@ class Mistakes:
 def mistakes(output: Variable, answers: Answers) -> Mistakes:
     """Of two classes, the rarer one's probability is checked. Of more, that of the predicted class."""
     counts = answers.confusion()
-    names = [*output.terms, "(unknown to the model)"][: len(counts)]
+    names = [*output.terms, "(other)"][: len(counts)]
     sizes = counts.sum(1)
     probabilities = answers.filled()
     if output.columns == 2:

@@ -61,9 +61,7 @@ def _account(data: TrainingData, roles: dict[str, list[str]], left_out: dict[str
     return lines
 
 
-def _score_line(score: dict[str, Any] | None) -> str:
-    if score is None:
-        return NO_SCORE
+def _score_line(score: dict[str, Any]) -> str:
     text = score_text(score)
     scope = scope_text(score, "a fit")
     if "accuracy" not in score:
@@ -103,16 +101,22 @@ def run(
                 f"{error}\nUse --method auto, which takes any number, or choose inputs with --columns or --drop."
             ) from None
         score = None
+        no_score = NO_SCORE
         if len(data.target) >= MIN_ROWS_TO_SCORE:
             table = pd.concat([data.inputs, dates], axis=1)
             rows = split_table(table, data.target, data.classes, seed, data.dates)
             trial = learner(random_state=seed)
-            score = held_out_score(trial, data.inputs, data.target, data.classes, rows, progress=second)
+            try:
+                score = held_out_score(trial, data.inputs, data.target, data.classes, rows, progress=second)
+            except FuzzyError as error:  # the earlier rows may lack a class, which is no reason to lose the model
+                no_score = f"No held-out score, since the fit without the held-out rows failed: {error}"
     save(fitted.model_, out, options)
     ignored = list(getattr(fitted, "ignored_", ()))
     roles = _roles(data, ignored)
     left_out = data.left_out(ignored)
     if as_json:
+        if score is None:
+            note(no_score)
         result = {
             "method": method,
             "task": data.task,
@@ -129,4 +133,5 @@ def run(
     else:
         count = sum(not rule.is_start for rule in fitted.model_.rules)
         saved = f"Saved {counted(count, 'rule')}, fitted on all rows, to {out}"
-        say("\n".join([str(fitted.model_), "", *_account(data, roles, left_out), _score_line(score), saved]))
+        scored = no_score if score is None else _score_line(score)
+        say("\n".join([str(fitted.model_), "", *_account(data, roles, left_out), scored, saved]))

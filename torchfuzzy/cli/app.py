@@ -271,12 +271,18 @@ def convert(
     run(model, out, options, exact=exact)
 
 
+def _skip_last_collection() -> None:
+    """Triton, which torch's optimisers and exporters load, would report each object that is left as a leak."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit. Bad input gives a short message and status 1, bad usage status 2."""
     if arguments is None:
         # The libraries load a million lasting objects, which the collector would walk again and again.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     try:
         # The commands count these cases, and report them as notes.
         with stopped_by_signals(), warnings.catch_warnings(action="ignore", category=TableWarning):

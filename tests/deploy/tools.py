@@ -70,7 +70,8 @@ def gap(model, found, expected) -> float:
     """The largest difference, as a share of each output's range. It is infinite where only one side is NaN."""
     spans = np.concatenate([[1 if output.is_categorical else output.span] * output.columns for output in model.outputs])
     shares = np.abs(np.asarray(found) - np.asarray(expected)) / spans
-    return float(np.where(np.isclose(found, expected, 0, 0, equal_nan=True), 0, np.nan_to_num(shares, nan=np.inf)).max())
+    is_same = np.isclose(found, expected, 0, 0, equal_nan=True)
+    return float(np.where(is_same, 0, np.nan_to_num(shares, nan=np.inf)).max())
 
 
 def on_cortex_m4(model, x, folder: Path) -> tuple[dict[str, int], np.ndarray]:

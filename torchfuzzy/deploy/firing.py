@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from torchfuzzy.deploy.expressions import Value, clamped, make, total
-from torchfuzzy.deploy.formulas import Formulas, frame, numbers_of
+from torchfuzzy.deploy.formulas import Formulas, frame, framed_range, numbers_of
 from torchfuzzy.functional.families import family_named
 from torchfuzzy.functional.hedges import POWERS
 from torchfuzzy.inference.parameters.axes import FAR, axis
@@ -17,9 +17,9 @@ from torchfuzzy.spec import Clause, Condition, Rule, System, Term, Variable
 
 def ends(variable: Variable) -> tuple[float, float]:
     """Where an input stops, in its frame."""
-    origin, scale = frame(variable)
     if variable.clamp:
-        return (variable.range[0] - origin) / scale, (variable.range[1] - origin) / scale
+        return framed_range(variable)
+    _, scale = frame(variable)
     reach = FAR * axis(variable)[1] / scale
     return -reach, reach
 

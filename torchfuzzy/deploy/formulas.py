@@ -25,6 +25,12 @@ def frame(variable: Variable) -> tuple[float, float]:
     return (0.0, 1.0) if is_near else (origin, scale)
 
 
+def framed_range(variable: Variable) -> tuple[float, float]:
+    """A variable's range in its :func:`frame`."""
+    origin, scale = frame(variable)
+    return (variable.range[0] - origin) / scale, (variable.range[1] - origin) / scale
+
+
 def numbers_of(term: Term, variable: Variable) -> list[float]:
     """A term's numbers in its variable's :func:`frame`, in the order of its family's formulas."""
     origin, scale = frame(variable)

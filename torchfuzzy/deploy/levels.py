@@ -8,7 +8,7 @@ import torch
 from torchfuzzy.deploy.expressions import Value, largest, make
 from torchfuzzy.deploy.formulas import Formulas
 from torchfuzzy.inference.choosing import choose_defuzzifiers
-from torchfuzzy.inference.defuzzifiers.base import Output
+from torchfuzzy.inference.defuzzifiers.base import Output, outputs_by_name
 from torchfuzzy.inference.firing.dense import Scaling
 from torchfuzzy.inference.parameters.bank import TermBank, output_bank
 from torchfuzzy.spec import Condition, System
@@ -76,10 +76,6 @@ class Levels:
 
 def levels_of(system: System) -> list[Levels]:
     """Each output's levels, for firing without logarithms."""
-    bank = output_bank(system)
-    outputs = {variable.name: Output(system, bank, variable) for variable in system.outputs}
-    for index, rule in enumerate(system.rules):
-        for conclusion in rule.conclusions:
-            outputs[conclusion.variable].conclusions.append((index, conclusion))
+    outputs = outputs_by_name(system, output_bank(system))
     inputs = TermBank(system.inputs)
     return [Levels(output, inputs) for output in outputs.values()]

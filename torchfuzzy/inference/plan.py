@@ -11,7 +11,7 @@ from torchfuzzy.inference.choosing import can_underflow, choose_defuzzifiers, ch
 from torchfuzzy.inference.chunks import BatchFunction
 from torchfuzzy.inference.constants import ConstantTables, RowIndex, concatenated, floats, inverse_order
 from torchfuzzy.inference.defuzzifiers.average import Averages
-from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output, Prepared, State
+from torchfuzzy.inference.defuzzifiers.base import Defuzzifier, Output, Prepared, State, outputs_by_name
 from torchfuzzy.inference.firing.dense import DenseFiring, Firing, Scaling
 from torchfuzzy.inference.firing.gaussians import GaussianRules
 from torchfuzzy.inference.firing.grid import GridFiring
@@ -73,10 +73,7 @@ class Branch(ConstantTables):
 
 def _branches(system: System, inputs: TermBank, bank: TermBank, *, fast: bool) -> list[Branch]:
     """One branch for all outputs, unless firing can underflow: then a row is scaled for each set of rules apart."""
-    outputs = {variable.name: Output(system, bank, variable) for variable in system.outputs}
-    for index, rule in enumerate(system.rules):
-        for conclusion in rule.conclusions:
-            outputs[conclusion.variable].conclusions.append((index, conclusion))
+    outputs = outputs_by_name(system, bank)
     defuzzifiers = choose_defuzzifiers(list(outputs.values()), inputs, fast=fast)
     teams: dict[tuple[tuple[int, ...], bool], list[Output]] = {}
     for form in defuzzifiers:

@@ -10,7 +10,7 @@ from torchfuzzy.deploy.c.faces import by_faces
 from torchfuzzy.deploy.c.source import Block, Row
 from torchfuzzy.deploy.c.terms import by_family, term_table
 from torchfuzzy.deploy.expressions import Value, clamped, symbol
-from torchfuzzy.deploy.formulas import frame, numbers_of
+from torchfuzzy.deploy.formulas import frame, framed_range, numbers_of
 from torchfuzzy.deploy.levels import Levels
 from torchfuzzy.deploy.results import Pair, quotient
 from torchfuzzy.deploy.tracing import traced
@@ -114,22 +114,18 @@ def _call(body: Block, function: str, levels: str) -> Pair:
     return symbol(f"{sums}[0]"), symbol(f"{sums}[1]")
 
 
-def _range(own: Levels) -> tuple[float, float]:
-    origin, scale = frame(own.variable)
-    return (own.variable.range[0] - origin) / scale, (own.variable.range[1] - origin) / scale
-
-
 def _cut(body: Block, own: Levels, place: int, level: Value) -> list[Value]:
     """The ends, within the range, of where a conclusion's term is at least ``level``."""
     term = own.variable.terms[own.conclusions[place].term]
     numbers = numbers_of(term, own.variable)
     found = traced(lambda p, w: list(alpha_cut(family(term), p, w)), body.source.dtype, numbers, level)
-    return [clamped(end, *_range(own)) for end in found]
+    return [clamped(end, *framed_range(own.variable)) for end in found]
 
 
 def _of_maximum(body: Block, own: Levels) -> str:
     name = f"fz_{own.output.method.defuzzifier}"
-    least = 1e-6 * (_range(own)[1] - _range(own)[0])
+    low, high = framed_range(own.variable)
+    least = 1e-6 * (high - low)
     body.source.template("maximum", name, defuzzifier=own.output.method.defuzzifier)
     return f"{name}({{}}, stretches, {body.source.number(least)}, {{}})"
 
@@ -174,7 +170,7 @@ def _height_function(body: Block, own: Levels) -> str:
 
 def _landmarks(own: Levels) -> list[float]:
     """The places where a term has a corner or changes fast, and a few more."""
-    low, high = _range(own)
+    low, high = framed_range(own.variable)
     count = 200 if own.output.method.aggregation == "nilpotent_max" else 8  # It can jump to 1 on a short stretch.
     found = {low, high, *(low + (high - low) * (step + 0.4142) / count for step in range(count))}
     for name in {conclusion.term for conclusion in own.conclusions}:
@@ -205,7 +201,7 @@ def _by_search(body: Block, own: Levels, levels: str) -> Pair:
     landmarks = _landmarks(own)
     note = f"Where the terms of {own.variable.name} have a corner or change fast."
     is_maximum = own.output.method.defuzzifier in MAXIMA
-    nudge = 8 * math.ulp(max(map(abs, _range(own))))
+    nudge = 8 * math.ulp(max(map(abs, framed_range(own.variable))))
     if own.output.method.implication == "drastic_product" and not is_maximum:
         nudge += 1e-7 * (landmarks[-1] - landmarks[0])  # A smooth peak rounds to 1 over a stretch, but has no top.
     source.template("insert", "fz_insert")

@@ -41,6 +41,15 @@ class Output:
         return not self.variable.cutoff and not is_linear and all(c.is_plain for _, c in self.conclusions)
 
 
+def outputs_by_name(system: System, bank: TermBank) -> dict[str, Output]:
+    """Each of a system's outputs, with its conclusions."""
+    outputs = {variable.name: Output(system, bank, variable) for variable in system.outputs}
+    for index, rule in enumerate(system.rules):
+        for conclusion in rule.conclusions:
+            outputs[conclusion.variable].conclusions.append((index, conclusion))
+    return outputs
+
+
 class State(NamedTuple):
     """A model's present numbers: both decoded vectors, and 1 or 0 for each rule unless all are known to be active."""
 
